@@ -1,0 +1,1 @@
+"""Distances between every pair of two point sets, folded by small reductions, on three backends."""

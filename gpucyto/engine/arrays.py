@@ -1,0 +1,74 @@
+"""Array types, and the one gate through which coordinates enter the engine."""
+
+import sys
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpucyto.errors import InputError
+
+Array: TypeAlias = NDArray[Any]
+"""A NumPy array or, where a docstring says so, a CuPy array."""
+
+MAX_MARKERS = 4096
+
+
+def array_module(*arrays: object) -> ModuleType:
+    """CuPy if any of the arrays is on a GPU, else NumPy. It never imports CuPy."""
+    cupy = sys.modules.get("cupy")
+    return cupy if cupy and any(isinstance(array, cupy.ndarray) for array in arrays) else np
+
+
+def to_host(array: Any) -> Any:
+    return array if array_module(array) is np else array.get()
+
+
+def as_points(values: Any, name: str) -> Array:
+    """A C-ordered float32 table of finite coordinates, on the device where `values` is."""
+    xp = array_module(values)
+    try:
+        points = xp.asarray(values)
+        if points.dtype.kind not in "biufO":
+            raise TypeError(f"its type is {points.dtype}")
+        with np.errstate(over="ignore"):
+            points = xp.ascontiguousarray(points, dtype=np.float32)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold real numbers only: {error}") from None
+    if points.ndim != 2 or not 1 <= points.shape[1] <= MAX_MARKERS:
+        raise InputError(
+            f"{name} must have a row per event and 1 to {MAX_MARKERS:,} columns, "
+            f"but its shape is {points.shape}."
+        )
+    if not all_finite(points):
+        row, column = np.argwhere(~np.isfinite(to_host(points)))[0]
+        raise InputError(
+            f"{name} has a value that is not a finite float32 at index [{row}, {column}]. "
+            "Remove or replace it."
+        )
+    return points
+
+
+def all_finite(values: Array) -> bool:
+    """Checked through the extremes, which any NaN spoils, so that no temporary array is needed."""
+    return not values.size or bool(np.isfinite([float(values.min()), float(values.max())]).all())
+
+
+def slices(length: int, step: int) -> Iterator[slice]:
+    step = max(step, 1)
+    return (slice(start, min(start + step, length)) for start in range(0, length, step))
+
+
+def distinct_rows(points: Array) -> tuple[Array, Array]:
+    """The index of the first copy of each distinct row, in an order fixed by content, and each row's copy."""
+    rows = np.ascontiguousarray(points + np.float32(0))  # the sum turns -0.0 into 0.0
+    whole_rows = rows.view(f"V{rows.shape[1] * rows.itemsize}").ravel()
+    _, first, copy_of = np.unique(whole_rows, return_index=True, return_inverse=True)
+    return first, copy_of
+
+
+def group_sums(values: Array, groups: Array, count: int) -> Array:
+    """Float64 column sums of the rows in each of `count` groups, added in row order."""
+    return np.column_stack([np.bincount(groups, column, count) for column in values.T])

@@ -1,0 +1,106 @@
+"""The Numba backend: prepares the blocks and shares the queries among threads."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from gpucyto.engine.arrays import Array, slices
+from gpucyto.engine.backend import Backend, Metric, sum_limit
+from gpucyto.engine.cpu.blocks import Blocks, encode, gather, read_only
+from gpucyto.engine.cpu.dense import store_distances
+from gpucyto.engine.cpu.search import Best, Scratch, WardSizes, count_below, keep_smallest
+from gpucyto.engine.cpu.simd import LANES
+from gpucyto.engine.cpu.tree import Tree, build_tree, find_homes
+from gpucyto.engine.threads import thread_count, thread_map
+
+SORT_FROM = 256  # queries; fewer do not repay sorting the references
+FILTER_FROM = 32  # queries; fewer do not repay encoding them
+FILTER_MARKERS = 5  # with fewer, the exact sums are as cheap as estimates
+SMALLEST_TASK = 1 << 24  # marker differences; less work is not worth handing to a thread
+LARGEST_TASK = 1 << 33  # so that Ctrl-C is prompt
+NO_SIZES = WardSizes(np.empty((0, LANES), np.float32), 1.0, np.empty(0, np.float32), np.empty(0, np.int64))
+
+
+class NumbaBackend(Backend):
+    name = "numba"
+
+    def __init__(self) -> None:
+        self.device = f"CPU, {thread_count()} thread{'s' * (thread_count() > 1)}"
+
+    def pairwise(self, a: Array, b: Array, metric: Metric) -> Array:
+        out = np.empty((len(a), len(b)), np.float32)
+        blocks = gather(b, np.arange(len(b)))
+
+        def fill(rows: slice) -> None:
+            packets, spare = gather(a, np.arange(rows.start, rows.stop)), np.empty(LANES, np.float32)
+            store_distances(packets, blocks, metric == Metric.EUCLIDEAN, spare, out[rows])
+
+        thread_map(fill, _tasks(len(a), b.size))
+        return out
+
+    def count_within(self, queries: Array, refs: Array, radius: float, metric: Metric) -> Array:
+        tree, limit = _tree(queries, refs, metric), float(sum_limit(radius, metric))
+        counts = np.empty(len(queries), np.int64)
+
+        def count(rows: Array, packets: Blocks, homes: Array) -> None:
+            found = np.zeros(len(rows), np.int64)
+            count_below(tree, packets, homes, int(metric), limit, Scratch.allocate(), found)
+            counts[rows] = found
+
+        _for_nearby_queries(count, queries, tree)
+        return counts
+
+    def kneighbors(self, queries: Array, refs: Array, k: int, metric: Metric) -> tuple[Array, Array]:
+        return _smallest(queries, _tree(queries, refs, metric), k, metric, lambda rows: NO_SIZES)
+
+    def ward_partners(self, centroids: Array, sizes: Array, asking: Array) -> tuple[Array, Array]:
+        queries = centroids[asking]
+        tree = _tree(queries, centroids, Metric.WARD)
+        ref_sizes, smallest = sizes[tree.index], float(sizes.min())
+
+        def sizes_for(rows: Array) -> WardSizes:
+            return WardSizes(ref_sizes, smallest, sizes[asking[rows]], asking[rows])
+
+        partners, costs = _smallest(queries, tree, 1, Metric.WARD, sizes_for)
+        return partners[:, 0], costs[:, 0]
+
+
+def _tree(queries: Array, refs: Array, metric: Metric) -> Tree:
+    filtered = metric == Metric.MANHATTAN and len(queries) >= FILTER_FROM and refs.shape[1] >= FILTER_MARKERS
+    return build_tree(refs, sort=len(queries) >= SORT_FROM, filtered=filtered)
+
+
+def _tasks(queries: int, work_per_query: int) -> list[slice]:
+    """Runs of whole packets, several for each thread because pruning makes their costs uneven."""
+    work = min(max(queries * work_per_query // (4 * thread_count()), SMALLEST_TASK), LARGEST_TASK)
+    return list(slices(queries, -(-work // (work_per_query * LANES)) * LANES))
+
+
+def _for_nearby_queries(search: Callable[[Array, Blocks, Array], None], queries: Array, tree: Tree) -> None:
+    """Call `search(rows, packets, homes)` on runs of the queries, sorted so that a packet needs few leaves."""
+    homes, queries = np.empty(len(queries), np.int64), read_only(queries)
+    thread_map(
+        lambda rows: find_homes(queries[rows], tree.marker, tree.cut, homes[rows]), slices(len(queries), 1 << 16)
+    )
+    order = np.argsort(homes.astype(np.min_scalar_type(len(tree.marker))), kind="stable")
+
+    def run(task: slice) -> None:
+        rows = order[task]
+        packets = encode(gather(queries, rows), len(rows), tree.grid if len(tree.blocks.codes) else None)
+        search(rows, packets, np.concatenate([homes[rows], np.zeros(LANES, np.int64)]))
+
+    thread_map(run, _tasks(len(queries), tree.blocks.points.size))
+
+
+def _smallest(
+    queries: Array, tree: Tree, k: int, metric: Metric, sizes_for: Callable[[Array], WardSizes]
+) -> tuple[Array, Array]:
+    indices, scores = np.empty((len(queries), k), np.int64), np.empty((len(queries), k), np.float32)
+
+    def search(rows: Array, packets: Blocks, homes: Array) -> None:
+        best = Best(np.full((len(rows), k), np.inf, np.float32), np.full((len(rows), k), np.iinfo(np.int64).max))
+        keep_smallest(tree, packets, homes, int(metric), sizes_for(rows), Scratch.allocate(), best)
+        scores[rows], indices[rows] = best
+
+    _for_nearby_queries(search, queries, tree)
+    return indices, scores

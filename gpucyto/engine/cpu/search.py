@@ -1,0 +1,174 @@
+"""The two reductions over the tree: counting, and keeping the k smallest."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpucyto.engine.arrays import Array
+from gpucyto.engine.backend import Metric
+from gpucyto.engine.cpu.blocks import Blocks, estimate_bounds, estimates, exact_sums, real_lanes
+from gpucyto.engine.cpu.simd import LANES, first_lane, inline, kernel, lane_count, load, splat, sqrt, store
+from gpucyto.engine.cpu.tree import Tree, next_leaf
+
+MANHATTAN, EUCLIDEAN, WARD = (int(metric) for metric in Metric)
+
+
+class Scratch(NamedTuple):
+    """One packet's working values, a lane for each query."""
+
+    limits: Array  # float32: no larger sum matters to the query
+    under: Array  # uint16: the limits as bounds on estimates
+    over: Array
+    scores: Array  # float32, a lane for each reference of a block
+
+    @classmethod
+    def allocate(cls) -> "Scratch":
+        return cls(*(np.zeros(LANES, dtype) for dtype in (np.float32, np.uint16, np.uint16, np.float32)))
+
+
+class Best(NamedTuple):
+    """Each query's k best so far, in order."""
+
+    scores: Array
+    indices: Array
+
+
+class WardSizes(NamedTuple):
+    refs: Array  # float32 [block, lane]
+    smallest: float
+    queries: Array  # float32 [query]
+    own_index: Array  # int64 [query]: a cluster is not its own partner
+
+
+@inline
+def _set_limit(tree: Tree, queries: Blocks, packet: int, lane: int, limit: float, scratch: Scratch) -> None:
+    scratch.limits[lane] = limit
+    if len(queries.codes):
+        bounds = estimate_bounds(queries, packet, lane, limit, tree.grid.scale, tree.rounding)
+        scratch.under[lane], scratch.over[lane] = bounds
+
+
+@inline
+def _start_packet(tree: Tree, queries: Blocks, packet: int, limit: float, scratch: Scratch) -> int:
+    count = min(LANES, queries.size - packet * LANES)
+    for lane in range(LANES):
+        _set_limit(tree, queries, packet, lane, limit if lane < count else -1.0, scratch)
+    return count
+
+
+@kernel
+def count_below(
+    tree: Tree, queries: Blocks, homes: Array, metric: int, limit: float, scratch: Scratch, counts: Array
+) -> None:
+    """Add to `counts` the references whose sums are below the limit."""
+    refs, squared = tree.blocks, metric != MANHATTAN
+    for packet in range(len(queries.points)):
+        points, first_row = queries.points[packet], packet * LANES
+        home = homes[first_row + _start_packet(tree, queries, packet, limit, scratch) // 2]
+        step = -1
+        while True:
+            step, askers = next_leaf(tree, points, scratch.limits, squared, home, step + 1)
+            if not askers:
+                break
+            block = 2 * (step ^ home)
+            real = real_lanes(refs, block), real_lanes(refs, block + 1)
+            while askers:
+                lane = first_lane(askers)
+                askers ^= 1 << lane
+                sure, possible = (0, 0), (-1, -1)
+                if len(queries.codes):
+                    left, right = estimates(queries, packet, lane, refs, block)
+                    sure = left < scratch.under[lane], right < scratch.under[lane]
+                    possible = left < scratch.over[lane], right < scratch.over[lane]
+                for half in range(2):
+                    inside = sure[half]
+                    if inside != possible[half]:
+                        inside = exact_sums(points, lane, refs.points[block + half], squared) < limit
+                    counts[first_row + lane] += lane_count(inside & real[half])
+
+
+@kernel
+def keep_smallest(
+    tree: Tree, queries: Blocks, homes: Array, metric: int, sizes: WardSizes, scratch: Scratch, best: Best
+) -> None:
+    """Fill `best`. Each query tries its own leaf first, which gives it a tight limit for the walk."""
+    refs, squared = tree.blocks, metric != MANHATTAN
+    for packet in range(len(queries.points)):
+        points, first_row = queries.points[packet], packet * LANES
+        count = _start_packet(tree, queries, packet, np.inf, scratch)
+        home, own_homes = homes[first_row + count // 2], homes[first_row:]
+        step, unseeded = -1, real_lanes(queries, packet)
+        while True:
+            if unseeded:
+                leaf = own_homes[first_lane(unseeded)]
+                askers = unseeded & ~(load(own_homes) != leaf)
+                unseeded ^= askers
+            else:
+                step, askers = next_leaf(tree, points, scratch.limits, squared, home, step + 1)
+                if not askers:
+                    break
+                leaf = step ^ home
+                askers &= load(own_homes) != leaf
+            while askers:
+                lane = first_lane(askers)
+                askers ^= 1 << lane
+                possible = (-1, -1)
+                if len(queries.codes):
+                    left, right = estimates(queries, packet, lane, refs, 2 * leaf)
+                    possible = left < scratch.over[lane], right < scratch.over[lane]
+                    if not possible[0] | possible[1]:
+                        continue
+                for half in range(2):
+                    if possible[half]:
+                        _try_block(tree, queries, packet, lane, 2 * leaf + half, metric, sizes, scratch, best)
+
+
+@inline
+def _try_block(
+    tree: Tree,
+    queries: Blocks,
+    packet: int,
+    lane: int,
+    block: int,
+    metric: int,
+    sizes: WardSizes,
+    scratch: Scratch,
+    best: Best,
+) -> None:
+    scores = exact_sums(queries.points[packet], lane, tree.blocks.points[block], metric != MANHATTAN)
+    if not scores <= scratch.limits[lane]:
+        return
+    row, index = packet * LANES + lane, load(tree.index[block])
+    better = real_lanes(tree.blocks, block)
+    if metric == EUCLIDEAN:
+        scores = sqrt(scores)
+    elif metric == WARD:
+        own, other = splat(sizes.queries[row]), load(sizes.refs[block])
+        scores = scores * (own * other / (own + other))
+        better &= index != sizes.own_index[row]
+    kept, kept_indices = best.scores[row], best.indices[row]
+    store(scratch.scores, scores)
+    while True:
+        better &= (scores < kept[-1]) | (scores <= kept[-1]) & (index < kept_indices[-1])
+        if not better:
+            break
+        other_lane = first_lane(better)
+        better ^= 1 << other_lane
+        _insert(kept, kept_indices, scratch.scores[other_lane], tree.index[block, other_lane])
+
+    # Back from a score to a sum, rounded generously upwards.
+    limit = np.float64(kept[-1])
+    if metric == EUCLIDEAN:
+        limit = limit * limit * 1.000001 + 1e-44
+    elif metric == WARD:
+        limit = (limit + 1e-44) * (1 / np.float64(sizes.queries[row]) + 1 / sizes.smallest) * 1.000001
+    _set_limit(tree, queries, packet, lane, limit, scratch)
+
+
+@inline
+def _insert(scores: Array, indices: Array, score: float, index: int) -> None:
+    place = len(scores) - 1
+    while place and (score < scores[place - 1] or (score == scores[place - 1] and index < indices[place - 1])):
+        scores[place], indices[place] = scores[place - 1], indices[place - 1]
+        place -= 1
+    scores[place], indices[place] = score, index

@@ -1,0 +1,183 @@
+"""A vector of 64 numbers as a Numba type, so that a loop over markers keeps its sums in registers.
+
+Only generic LLVM operations are used. LLVM splits a vector over whatever registers the CPU has (SSE, AVX2,
+AVX-512, NEON), and never reorders or fuses the arithmetic. Comparisons give an int64 with a bit per lane.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 64
+
+
+def kernel(function: Callable[..., Any], **options: bool) -> Any:
+    """Compile a loop that allocates nothing. It counts no references, which threads would contend for."""
+    options = {"nogil": True, "_nrt": False, **options}
+    try:
+        return njit(function, cache=True, error_model="numpy", **options)
+    except RuntimeError:  # neither the installation nor the home folder is writable
+        return njit(function, error_model="numpy", **options)
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """Compile a part of a kernel."""
+    return njit(
+        function, forceinline=True, _nrt=False, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
+    )
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Vector({dtype})")
+
+
+@register_model(Vector)
+class VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), LANES))
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(data, context.get_value_type(Vector(array_type.dtype)).as_pointer())
+
+
+def _widen(context: Any, builder: Any, value: Any, value_type: Any, vector: Vector) -> Any:
+    """A vector as it is, or a scalar in every lane."""
+    if isinstance(value_type, Vector):
+        return value
+    empty = ir.Constant(context.get_value_type(vector), ir.Undefined)
+    first = builder.insert_element(empty, context.cast(builder, value, value_type, vector.dtype), ir.IntType(32)(0))
+    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
+
+
+@intrinsic
+def load(_: Any, row: Any) -> Any:
+    """The 64 values of a contiguous one-dimensional array."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, row, args[0]), align=1)
+
+    return (Vector(row.dtype)(row), emit) if row.layout == "C" else None
+
+
+@intrinsic
+def load_row(_: Any, block: Any, row: Any) -> Any:
+    """`load(block[row])` for rows of 64, with the stride known to the compiler."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(builder.gep(_address(context, builder, block, args[0]), [args[1]]), align=1)
+
+    return (Vector(block.dtype)(block, types.int64), emit) if block.layout == "C" else None
+
+
+@intrinsic
+def splat_lane(_: Any, block: Any, row: Any, lane: Any) -> Any:
+    """`splat(block[row, lane])` for rows of 64, likewise."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(block)(context, builder, args[0]).data
+        scalar = builder.load(builder.gep(data, [builder.add(builder.mul(args[1], args[1].type(LANES)), args[2])]))
+        return _widen(context, builder, scalar, block.dtype, signature.return_type)
+
+    return (Vector(block.dtype)(block, types.int64, types.int64), emit) if block.layout == "C" else None
+
+
+@intrinsic
+def store(_: Any, row: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[1], _address(context, builder, row, args[0]), align=1)
+
+    return (types.void(row, vector), emit) if row.layout == "C" and row.dtype == vector.dtype else None
+
+
+@intrinsic
+def splat(_: Any, scalar: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _widen(context, builder, args[0], scalar, signature.return_type)
+
+    return Vector(scalar)(scalar), emit
+
+
+@intrinsic
+def to_float64(_: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fpext(args[0], context.get_value_type(signature.return_type))
+
+    return Vector(types.float64)(vector), emit
+
+
+def _binary(combine: Callable[[Any, Any, Any], Any], result: Any = None) -> Any:
+    """An operation on a vector and a vector or scalar. `combine` emits it."""
+
+    @intrinsic
+    def operation(_: Any, left: Any, right: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return combine(builder, args[0], _widen(context, builder, args[1], right, left))
+
+        return (result or left)(left, right), emit
+
+    return operation
+
+
+def _is_integer(vector: Any) -> bool:
+    return isinstance(vector.type.element, ir.IntType)
+
+
+def _arithmetic(name: str) -> Any:
+    return _binary(lambda builder, a, b: getattr(builder, name if _is_integer(a) else f"f{name}")(a, b))
+
+
+def _compare(builder: Any, sign: str, a: Any, b: Any) -> Any:
+    """Integers compare as unsigned."""
+    return (builder.icmp_unsigned if _is_integer(a) else builder.fcmp_ordered)(sign, a, b)
+
+
+def _comparison(sign: str) -> Any:
+    return _binary(lambda builder, a, b: builder.bitcast(_compare(builder, sign, a, b), ir.IntType(64)), types.int64)
+
+
+def _llvm_function(name: str, *flags: Any) -> Any:
+    """An LLVM intrinsic of one argument that returns its argument's type."""
+
+    @intrinsic
+    def operation(_: Any, value: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            shape = ir.FunctionType(args[0].type, [args[0].type, *(flag.type for flag in flags)])
+            return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), [args[0], *flags])
+
+        return value(value), emit
+
+    return operation
+
+
+def _overload_operator(symbol: Any, operation: Any) -> None:
+    @overload(symbol, jit_options={"forceinline": True, "_nrt": False})
+    def _(left: Any, right: Any) -> Any:
+        def apply(left: Any, right: Any) -> Any:
+            return operation(left, right)
+
+        return apply if isinstance(left, Vector) else None
+
+
+minimum = _binary(lambda builder, a, b: builder.select(_compare(builder, "<", a, b), a, b))
+maximum = _binary(lambda builder, a, b: builder.select(_compare(builder, ">", a, b), a, b))
+absolute = _llvm_function(f"llvm.fabs.v{LANES}f32")
+sqrt = _llvm_function(f"llvm.sqrt.v{LANES}f32")
+lane_count = _llvm_function("llvm.ctpop.i64")
+first_lane = _llvm_function("llvm.cttz.i64", ir.IntType(1)(1))
+
+_overload_operator(operator.add, _arithmetic("add"))
+_overload_operator(operator.sub, _arithmetic("sub"))
+_overload_operator(operator.mul, _arithmetic("mul"))
+_overload_operator(operator.truediv, _arithmetic("div"))
+_overload_operator(operator.lt, _comparison("<"))
+_overload_operator(operator.le, _comparison("<="))
+_overload_operator(operator.ne, _comparison("!="))

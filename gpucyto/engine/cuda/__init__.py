@@ -1,0 +1,1 @@
+"""The CUDA backend: CuPy arrays around the raw kernels in kernels/."""

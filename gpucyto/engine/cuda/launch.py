@@ -1,0 +1,69 @@
+"""Compiling the kernels, laying points out for them, and launching them with checked arguments."""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpucyto.engine.arrays import Array
+from gpucyto.engine.cuda.source import OPTIONS, Parameter, Tile, kernel_source, signatures
+
+BLOCKS_PER_MULTIPROCESSOR = 16  # enough that the last wave of blocks is a small share of the launch
+
+
+class Columns(NamedTuple):
+    """Points on the device, marker by marker, padded to whole tiles."""
+
+    words: Array
+    size: int
+
+
+class Kernels:
+    """The kernels of one metric and tile shape, on the current device."""
+
+    def __init__(self, cupy: Any, metric: str, tile: Tile) -> None:
+        source = kernel_source(metric, tile)
+        # cupy.RawKernel would add -ftz=true, which flushes subnormal numbers and so breaks the contract.
+        binary, _ = cupy.cuda.compiler.compile_using_nvrtc(source, OPTIONS)
+        self._module = cupy.cuda.Module()
+        self._module.load(binary)
+        self._cupy, self._tile, self._signatures = cupy, tile, signatures(source)
+        self._blocks = BLOCKS_PER_MULTIPROCESSOR * cupy.cuda.Device().attributes["MultiProcessorCount"]
+
+    def queries(self, points: Array) -> Columns:
+        return self._columns(points, self._tile.queries)
+
+    def refs(self, points: Array) -> Columns:
+        return self._columns(points, self._tile.refs)
+
+    def reduce(self, kernel: str, queries: Columns, refs: Columns, *arguments: Any) -> None:
+        """Launch a kernel of the tiled loop. With few queries, the references are split across blocks too."""
+        query_tiles, ref_tiles = queries.words.shape[1] // self._tile.queries, refs.words.shape[1] // self._tile.refs
+        grid = (query_tiles, min(ref_tiles, max(1, self._blocks // query_tiles)))
+        problem = (queries.words, refs.words, queries.size, refs.size, len(queries.words))
+        self.launch(kernel, grid, *problem, *arguments)
+
+    def launch(self, kernel: str, grid: tuple[int, ...], *arguments: Any) -> None:
+        pairs = zip(self._signatures[kernel], arguments, strict=True)
+        checked = tuple(self._checked(parameter, value) for parameter, value in pairs)
+        self._module.get_function(kernel)(grid, (self._tile.side**2,), checked)
+
+    def _checked(self, parameter: Parameter, value: Any) -> Any:
+        """CuPy hands a kernel whatever bytes it is given."""
+        if not parameter.is_array:
+            return parameter.dtype(value)
+        if isinstance(value, self._cupy.ndarray) and value.dtype == parameter.dtype and value.flags.c_contiguous:
+            return value
+        raise TypeError(f"{parameter.name} must be a contiguous device array of {parameter.dtype.__name__}")
+
+    def _columns(self, points: Array, tile: int) -> Columns:
+        words = self._cupy.empty((points.shape[1], -(-len(points) // tile) * tile), points.dtype)
+        words[:, : len(points)] = self._cupy.asarray(points).T
+        words[:, len(points) :] = np.nan
+        return Columns(words, len(points))
+
+
+@cache
+def compiled(cupy: Any, device: int, metric: str, tile: Tile) -> Kernels:
+    """`device` is the current one: a module is loaded into each device's context separately."""
+    return Kernels(cupy, metric, tile)

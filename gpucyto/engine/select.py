@@ -1,0 +1,65 @@
+"""Choosing a backend."""
+
+import logging
+from functools import cache
+
+from gpucyto.engine.backend import Backend
+from gpucyto.errors import BackendError, check_choice
+
+BACKENDS = ("cuda", "numba", "numpy")  # in the order that "auto" tries them
+
+log = logging.getLogger("gpucyto")
+
+
+def available_backends() -> list[str]:
+    """The backends that run on this machine, fastest first."""
+    return [name for name in BACKENDS if not why_unavailable(name)]
+
+
+def get_backend(name: str | Backend = "auto") -> Backend:
+    """A backend asked for by name runs or raises. "auto" takes the fastest that runs."""
+    if isinstance(name, Backend):
+        return name
+    if check_choice("backend", name, ("auto", *BACKENDS)) == "auto":
+        return _fastest()
+    backend = _load(name)
+    if isinstance(backend, str):
+        raise BackendError(f"The {name} backend cannot run here: {backend}")
+    return backend
+
+
+def cpu_backend() -> Backend:
+    return get_backend("numpy" if why_unavailable("numba") else "numba")
+
+
+def why_unavailable(name: str) -> str:
+    """The reason that a backend cannot run, or "" if it can."""
+    backend = _load(name)
+    return backend if isinstance(backend, str) else ""
+
+
+@cache
+def _fastest() -> Backend:
+    backend = cpu_backend() if why_unavailable("cuda") else get_backend("cuda")
+    passed_over = [f"Not {name}: {why_unavailable(name)}" for name in BACKENDS[: BACKENDS.index(backend.name)]]
+    log.info(" ".join([f"Backend: {backend.name} ({backend.device}).", *passed_over]))
+    return backend
+
+
+@cache
+def _load(name: str) -> Backend | str:
+    """The backend, or the reason that it cannot run."""
+    if name == "numpy":
+        return Backend()
+    if name == "numba":
+        try:
+            from gpucyto.engine.cpu.backend import NumbaBackend
+        except ImportError as error:
+            return f"Numba cannot be imported ({error})."
+        return NumbaBackend()
+    from gpucyto.engine.cuda.device import open_device
+
+    try:
+        return open_device()
+    except BackendError as error:
+        return str(error)

@@ -1,0 +1,26 @@
+"""A small case on which a backend must give the definition's bits."""
+
+from typing import Any
+
+import numpy as np
+
+from gpucyto.engine.backend import Backend, Metric
+
+
+def disagreements(backend: Backend) -> list[str]:
+    """The primitives whose answers differ from NumPy's. The case crosses tile and slab borders, with ties."""
+    points = np.random.default_rng(0).gamma(1, 1, (300, 35)).astype(np.float32)
+    points[-20:] = points[:20]
+    points[20:24] *= np.float32(1e-21)  # their squared gaps are subnormal
+    queries, sizes = points[:140], np.arange(len(points), dtype=np.float32) % 5 + 1
+    cases: dict[str, tuple[str, tuple[Any, ...]]] = {"Ward": ("ward_partners", (points, sizes, np.arange(140)))}
+    for metric, radius in ((Metric.MANHATTAN, 30.0), (Metric.EUCLIDEAN, 7.0)):
+        kind = metric.name.title()
+        cases[f"{kind} distances"] = "pairwise", (queries, points, metric)
+        cases[f"{kind} counts"] = "count_within", (queries, points, radius, metric)
+        cases[f"{kind} neighbours"] = "kneighbors", (queries, points, 2, metric)
+    return [
+        name
+        for name, (method, arguments) in cases.items()
+        if not np.array_equal(getattr(backend, method)(*arguments), getattr(Backend(), method)(*arguments))
+    ]

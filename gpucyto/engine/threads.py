@@ -1,0 +1,34 @@
+"""Threads for loops that release the GIL. Unlike OpenMP's, they survive a fork and let Ctrl-C through."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+from gpucyto.errors import check_integer
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+THREADS_VARIABLE = "GPUCYTO_THREADS"
+
+
+def thread_count() -> int:
+    """GPUCYTO_THREADS, or else the number of cores that this process may use."""
+    if asked := os.environ.get(THREADS_VARIABLE):
+        return check_integer(THREADS_VARIABLE, int(asked) if asked.isdecimal() else asked, 1, 4096)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`function` of each item, in order. It must not call `thread_map` itself."""
+    items, threads = list(items), thread_count()
+    if len(items) < 2 or threads == 1:
+        return [function(item) for item in items]
+    return list(_pool(threads, os.getpid()).map(function, items))
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, thread_name_prefix=f"gpucyto-{process}")

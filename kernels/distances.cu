@@ -1,0 +1,31 @@
+// The entry points. The launcher reads these signatures and checks every argument against them.
+
+#include "metrics.cuh"
+#include "tile.cuh"
+#include "reductions.cuh"
+
+// Two blocks on each multiprocessor, so that one computes while the other waits for a slab.
+#define KERNEL extern "C" __global__ void __launch_bounds__(THREADS, 2)
+
+KERNEL store_distances(const Word* queries, const Word* refs, Index query_count, Index ref_count, int markers,
+                       float* distances) {
+    reduce_pairs({queries, refs, query_count, ref_count, markers}, Store{ref_count, distances});
+}
+
+KERNEL count_below(const Word* queries, const Word* refs, Index query_count, Index ref_count, int markers,
+                   float limit, unsigned* counts) {
+    reduce_pairs({queries, refs, query_count, ref_count, markers}, Count{limit, counts});
+}
+
+KERNEL next_nearest(const Word* queries, const Word* refs, Index query_count, Index ref_count, int markers,
+                    const Key* first_keys, Key* least) {
+    reduce_pairs({queries, refs, query_count, ref_count, markers},
+                 Least<ByDistance>{{first_keys}, ref_count, least});
+}
+
+KERNEL ward_partners(const Word* queries, const Word* refs, Index query_count, Index ref_count, int markers,
+                     const float* query_sizes, const float* ref_sizes, const Index* own_refs,
+                     const float* stretches, Key* least) {
+    reduce_pairs({queries, refs, query_count, ref_count, markers},
+                 Least<ByWardCost>{{query_sizes, ref_sizes, own_refs, stretches}, ref_count, least});
+}
