@@ -67,8 +67,3 @@ def distinct_rows(points: Array) -> tuple[Array, Array]:
     whole_rows = rows.view(f"V{rows.shape[1] * rows.itemsize}").ravel()
     _, first, copy_of = np.unique(whole_rows, return_index=True, return_inverse=True)
     return first, copy_of
-
-
-def group_sums(values: Array, groups: Array, count: int) -> Array:
-    """Float64 column sums of the rows in each of `count` groups, added in row order."""
-    return np.column_stack([np.bincount(groups, column, count) for column in values.T])

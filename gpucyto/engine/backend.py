@@ -7,10 +7,11 @@ backends override these methods and must return the same bits.
 
 from collections.abc import Iterator
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
-from gpucyto.engine.arrays import Array, slices
+from gpucyto.engine.arrays import Array, slices, to_host
 
 PAIRS_PER_CHUNK = 1 << 16  # a chunk of distances stays in the L2 cache
 
@@ -27,6 +28,8 @@ class Backend:
     name = "numpy"
     device = "CPU, one thread"
     takes_device_arrays = False
+    xp: Any = np
+    chunk_values = 1 << 22
 
     def pairwise(self, a: Array, b: Array, metric: Metric) -> Array:
         out = np.empty((len(a), len(b)), np.float32)
@@ -54,6 +57,20 @@ class Backend:
 
         partners, least = _smallest(costs(), len(asking), 1)
         return partners[:, 0], least[:, 0]
+
+    def quadratic_form(self, centers: Array, weights: Array) -> tuple[Array, float]:
+        """W' d W in float64, and the largest entry of d, the Euclidean distances between the centres.
+
+        W has a row per centre. d is formed a strip at a time, and only on one side of its diagonal.
+        """
+        centers, weights = self.xp.asarray(centers), self.xp.asarray(weights)
+        half, largest = self.xp.zeros((weights.shape[1],) * 2), 0.0
+        for rows in slices(len(centers), self.chunk_values // (2 * len(centers))):
+            strip = self.pairwise(centers[rows], centers[rows.start :], Metric.EUCLIDEAN).astype(np.float64)
+            largest = max(largest, float(strip.max()))
+            strip[:, : len(strip)] *= 0.5
+            half += weights[rows].T @ (strip @ weights[rows.start :])
+        return to_host(half + half.T), largest
 
 
 def sum_limit(radius: float, metric: Metric) -> np.float32:

@@ -2,6 +2,8 @@
 
 import logging
 from functools import cache
+from importlib import import_module
+from types import ModuleType
 
 from gpucyto.engine.backend import Backend
 from gpucyto.errors import BackendError, check_choice
@@ -28,8 +30,10 @@ def get_backend(name: str | Backend = "auto") -> Backend:
     return backend
 
 
-def cpu_backend() -> Backend:
-    return get_backend("numpy" if why_unavailable("numba") else "numba")
+def host_loops(backend: Backend | None = None) -> ModuleType:
+    """`host.py`, or its compiled twin unless Numba is absent or the backend is plain NumPy."""
+    plain = (backend and backend.name == "numpy") or why_unavailable("numba")
+    return import_module("gpucyto.engine.host" if plain else "gpucyto.engine.cpu.host")
 
 
 def why_unavailable(name: str) -> str:
@@ -40,7 +44,7 @@ def why_unavailable(name: str) -> str:
 
 @cache
 def _fastest() -> Backend:
-    backend = cpu_backend() if why_unavailable("cuda") else get_backend("cuda")
+    backend = get_backend(next(name for name in BACKENDS if not why_unavailable(name)))
     passed_over = [f"Not {name}: {why_unavailable(name)}" for name in BACKENDS[: BACKENDS.index(backend.name)]]
     log.info(" ".join([f"Backend: {backend.name} ({backend.device}).", *passed_over]))
     return backend

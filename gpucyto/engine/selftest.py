@@ -19,8 +19,10 @@ def disagreements(backend: Backend) -> list[str]:
         cases[f"{kind} distances"] = "pairwise", (queries, points, metric)
         cases[f"{kind} counts"] = "count_within", (queries, points, radius, metric)
         cases[f"{kind} neighbours"] = "kneighbors", (queries, points, 2, metric)
-    return [
+    wrong = [
         name
         for name, (method, arguments) in cases.items()
         if not np.array_equal(getattr(backend, method)(*arguments), getattr(Backend(), method)(*arguments))
     ]
+    form, defined = (each.quadratic_form(points, sizes[:, None].astype(np.float64)) for each in (backend, Backend()))
+    return wrong if np.allclose(form[0], defined[0], rtol=1e-9) and form[1] == defined[1] else [*wrong, "QF sums"]

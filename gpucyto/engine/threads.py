@@ -1,6 +1,7 @@
 """Threads for loops that release the GIL. Unlike OpenMP's, they survive a fork and let Ctrl-C through."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -12,6 +13,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 THREADS_VARIABLE = "GPUCYTO_THREADS"
+THREAD_NAME = "gpucyto-loop"
 
 
 def thread_count() -> int:
@@ -22,13 +24,13 @@ def thread_count() -> int:
 
 
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`function` of each item, in order. It must not call `thread_map` itself."""
+    """`function` of each item, in order. A call from one of these threads runs in that thread."""
     items, threads = list(items), thread_count()
-    if len(items) < 2 or threads == 1:
+    if len(items) < 2 or threads == 1 or threading.current_thread().name.startswith(THREAD_NAME):
         return [function(item) for item in items]
     return list(_pool(threads, os.getpid()).map(function, items))
 
 
 @cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, thread_name_prefix=f"gpucyto-{process}")
+    return ThreadPoolExecutor(threads, thread_name_prefix=f"{THREAD_NAME}-{process}")

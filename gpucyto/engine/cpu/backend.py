@@ -6,8 +6,8 @@ import numpy as np
 
 from gpucyto.engine.arrays import Array, slices
 from gpucyto.engine.backend import Backend, Metric, sum_limit
-from gpucyto.engine.cpu.blocks import Blocks, encode, gather, read_only
-from gpucyto.engine.cpu.dense import store_distances
+from gpucyto.engine.cpu.blocks import Blocks, aligned, encode, gather, read_only
+from gpucyto.engine.cpu.dense import store_distances, weigh_distances
 from gpucyto.engine.cpu.search import Best, Scratch, WardSizes, count_below, keep_smallest
 from gpucyto.engine.cpu.simd import LANES
 from gpucyto.engine.cpu.tree import Tree, build_tree, find_homes
@@ -63,6 +63,24 @@ class NumbaBackend(Backend):
 
         partners, costs = _smallest(queries, tree, 1, Metric.WARD, sizes_for)
         return partners[:, 0], costs[:, 0]
+
+    def quadratic_form(self, centers: Array, weights: Array) -> tuple[Array, float]:
+        blocks, (rows, columns) = gather(centers, np.arange(len(centers))), np.nonzero(weights)
+        sparse = np.searchsorted(rows, np.arange(len(centers) + 1)), columns.copy(), weights[rows, columns]
+        weighted = np.empty((len(blocks), LANES, weights.shape[1]))
+
+        def weigh(share: range) -> float:
+            sums, largest = aligned((weights.shape[1], LANES), np.float64), np.zeros(LANES, np.float32)
+            for block in share:
+                sums[:] = 0
+                weigh_distances(blocks, block, *sparse, sums, largest)
+                weighted[block] = sums.T
+            return float(largest.max())
+
+        shares = min(thread_count(), 1 + len(centers) * centers.size // SMALLEST_TASK)
+        largest = max(thread_map(weigh, [range(first, len(blocks), shares) for first in range(shares)]))
+        half = weights.T @ weighted.reshape(-1, weights.shape[1])[: len(centers)]
+        return half + half.T, largest
 
 
 def _tree(queries: Array, refs: Array, metric: Metric) -> Tree:

@@ -12,6 +12,7 @@ import numpy as np
 from gpucyto.engine.arrays import Array
 from gpucyto.engine.cpu.blocks import Blocks, Grid, encode, gather, grid_over, read_only
 from gpucyto.engine.cpu.simd import LANES, absolute, first_lane, inline, kernel, load, load_row, maximum, minimum, splat
+from gpucyto.engine.host import VARIANCE_TIE
 
 LEAF = 2 * LANES
 SPREAD_SAMPLE = 48  # points that choose a node's marker
@@ -52,7 +53,7 @@ def _sort(points: Array, order: Array, marker: Array, cut: Array, keys: Array, m
     while span > LEAF:
         for start in range(0, len(order) - span // 2, span):
             node, rows = first_node + start // span, order[start : start + span]
-            marker[node] = widest = _widest_marker(points, rows, moments)
+            marker[node] = widest = widest_marker(points, rows, len(rows) // SPREAD_SAMPLE, moments)
             for position in range(len(rows)):
                 keys[position] = points[rows[position], widest]
             cut[node] = select(keys, rows, len(rows), span // 2)
@@ -60,22 +61,25 @@ def _sort(points: Array, order: Array, marker: Array, cut: Array, keys: Array, m
 
 
 @inline
-def _widest_marker(points: Array, rows: Array, moments: Array) -> int:
-    sums, squares, origin = moments[0], moments[1], points[rows[0]]
+def widest_marker(points: Array, rows: Array, stride: int, moments: Array) -> int:
+    """The marker of largest variance over every `stride`-th row, and the first of them on a tie."""
+    sums, spreads, origin = moments[0], moments[1], points[rows[0]]
     for marker in range(len(origin)):
-        sums[marker] = squares[marker] = 0
-    for position in range(SPREAD_SAMPLE):
-        point = points[rows[position * len(rows) // SPREAD_SAMPLE]]
+        sums[marker] = spreads[marker] = 0
+    for position in range(0, len(rows), stride):
+        point = points[rows[position]]
         for marker in range(len(origin)):
             gap = np.float64(point[marker]) - origin[marker]
             sums[marker] += gap
-            squares[marker] += gap * gap
-    widest, most = 0, 0.0
+            spreads[marker] += gap * gap
+    most = 0.0
     for marker in range(len(origin)):
-        spread = squares[marker] - sums[marker] * sums[marker] / SPREAD_SAMPLE
-        if spread > most:
-            widest, most = marker, spread
-    return widest
+        spreads[marker] -= sums[marker] * sums[marker] / -(-len(rows) // stride)
+        most = max(most, spreads[marker])
+    for marker in range(len(origin)):
+        if spreads[marker] >= most * VARIANCE_TIE:
+            return marker
+    return 0
 
 
 @inline

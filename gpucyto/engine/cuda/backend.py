@@ -78,6 +78,9 @@ class CudaBackend(Backend):
         partners, costs = self._within_memory(lambda: self._smallest(kernels, centroids[asking], centroids, 1, keys))
         return partners[:, 0], costs[:, 0]
 
+    def quadratic_form(self, centers: Array, weights: Array) -> tuple[Array, float]:
+        return self._within_memory(lambda: Backend.quadratic_form(self, centers, weights))
+
     def _kernels(self, metric: Metric) -> Kernels:
         name = "Manhattan" if metric == Metric.MANHATTAN else "Euclidean"
         return compiled(self.xp, self.xp.cuda.Device().id, name, self.tile)

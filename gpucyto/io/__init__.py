@@ -1,0 +1,1 @@
+"""Reading and writing cytometry data: FCS, tables, marker names, compensation and transforms."""

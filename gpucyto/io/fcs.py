@@ -1,0 +1,130 @@
+"""Reading FCS 2.0 to 3.2 and LMD files."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gpucyto.engine.arrays import Array, slices
+from gpucyto.engine.threads import thread_map
+from gpucyto.errors import InputError
+from gpucyto.io.fcs_channels import Channel, parse_channels, whole_number
+from gpucyto.io.fcs_text import HEADER_BYTES, Text, offset, read_text
+from gpucyto.io.files import PathLike, reading
+
+CHUNK_BYTES = 1 << 20  # decoded while still in the cache
+BYTE_ORDERS = {order: "<" for order in ("12", "1234", "12345678")} | {order: ">" for order in ("21", "4321", "87654321")}
+MAX_PADDING = 512  # bytes after the last event
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The events of one file: float32, on the linear scale, uncompensated, a column per channel."""
+
+    events: Array = field(repr=False)
+    channels: tuple[str, ...]  # $PnN
+    markers: tuple[str, ...]  # $PnS, or ""
+    keywords: dict[str, str] = field(default_factory=dict, repr=False)
+    name: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class FcsFile:
+    """A file whose keywords have been read, and whose size has been checked against them."""
+
+    path: Path
+    keywords: dict[str, str]
+    channels: tuple[Channel, ...]
+    byte_order: str
+    data_start: int
+    size: int  # events
+
+    def read(self, dtype: DTypeLike = np.float32, run: slice = slice(None)) -> Array:
+        """The events on the linear scale, or a run of them."""
+        first, stop, _ = run.indices(self.size)
+        events = np.empty((stop - first, len(self.channels)), dtype)
+        row_bytes = sum(channel.width for channel in self.channels)
+
+        def decode(rows: slice) -> None:
+            raw = np.empty((rows.stop - rows.start, row_bytes), np.uint8)
+            with reading(self.path) as file:
+                file.seek(self.data_start + (first + rows.start) * row_bytes)
+                if file.readinto(raw) != raw.size:  # type: ignore[attr-defined]
+                    raise InputError(f"{self.path} was cut short while it was being read.")
+            with np.errstate(over="ignore", invalid="ignore"):
+                self._decode(raw, events[rows])
+
+        thread_map(decode, slices(len(events), CHUNK_BYTES // row_bytes))
+        return events
+
+    def _decode(self, raw: Array, out: Array) -> None:
+        first = self.channels[0]
+        all_floats = all(channel.kind == "f" and channel.width == first.width for channel in self.channels)
+        if all_floats:
+            out[:] = raw.view(f"{self.byte_order}f{first.width}")
+        start = 0
+        for column, channel in enumerate(self.channels):
+            if channel.needs_decoding or not all_floats:
+                out[:, column] = channel.linear(self._stored(raw[:, start : start + channel.width], channel))
+            start += channel.width
+
+    def _stored(self, raw: Array, channel: Channel) -> Array:
+        width = 1 << (channel.width - 1).bit_length()
+        if width != channel.width:  # such as 24-bit integers
+            spare = (0, width - channel.width)
+            raw = np.pad(raw, ((0, 0), spare if self.byte_order == "<" else spare[::-1]))
+        return raw.view(f"{self.byte_order}{channel.kind}{width}")[:, 0]
+
+
+def read_fcs(path: PathLike) -> Sample:
+    """Read the first data set of an FCS or LMD file.
+
+    Integers are masked to $PnR and undo their $PnE. Linear channels other than time are divided by $PnG.
+    """
+    file = open_fcs(Path(path))
+    names, markers = zip(*((channel.name, channel.marker) for channel in file.channels), strict=True)
+    return Sample(file.read(), names, markers, file.keywords, file.path.stem)
+
+
+def open_fcs(path: Path) -> FcsFile:
+    with reading(path) as file:
+        try:
+            file_bytes = path.stat().st_size
+            text = read_text(file, file_bytes)
+            if text.keywords.get("$MODE", "L").upper() != "L":
+                raise InputError(f"holds histograms ($MODE is {text.keywords['$MODE']!r}), not a list of events")
+            channels, stated_order = parse_channels(text.keywords), text.keywords.get("$BYTEORD", "")
+            if not (order := BYTE_ORDERS.get(stated_order.replace(",", "").replace(" ", ""))):
+                raise InputError(f"has the $BYTEORD {stated_order!r}, which is neither little- nor big-endian")
+            start, size = _find_data(text, sum(channel.width for channel in channels), file_bytes)
+        except InputError as error:
+            raise InputError(f"{path} {error}.") from None
+    return FcsFile(path.absolute(), text.keywords, channels, order, start, size)
+
+
+def _find_data(text: Text, row_bytes: int, file_bytes: int) -> tuple[int, int]:
+    """Where the events start, and how many there are. HEADER and TEXT both say, and either may be wrong."""
+    in_text = offset(text.keywords.get("$BEGINDATA", "")), offset(text.keywords.get("$ENDDATA", ""))
+    segments = [(start, end + 1) for start, end in (text.header_data, in_text) if start >= HEADER_BYTES]
+    if "$TOT" in text.keywords or not segments:
+        size = whole_number(text.keywords, "$TOT")
+    else:  # it is optional in FCS 2.0
+        size = max(segments[0][1] - segments[0][0], 0) // row_bytes
+    if not size:
+        raise InputError("has no events")
+
+    needed = size * row_bytes
+    starts = [start for start, stop in segments if 0 <= stop - start - needed <= 1]
+    if not starts and len({start for start, _ in segments}) == 1:
+        # Only the end is in doubt. Slack of a byte an event or more could mean that the widths are wrong.
+        start, stops = segments[0][0], [stop for _, stop in segments] + [file_bytes]
+        starts = [start for stop in stops if -1 <= stop - start - needed < min(size, MAX_PADDING)]
+    if not starts:
+        raise InputError(f"is damaged: its DATA offsets do not fit {size:,} events of {row_bytes} bytes")
+    if starts[0] + needed > file_bytes:
+        raise InputError(
+            f"is cut short: it has {file_bytes:,} bytes, and its {size:,} events need {starts[0] + needed:,}. "
+            "Copy or export it again"
+        )
+    return starts[0], size

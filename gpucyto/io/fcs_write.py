@@ -1,0 +1,92 @@
+"""Writing FCS 3.1."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from gpucyto.engine.arrays import Array, slices
+from gpucyto.errors import InputError
+from gpucyto.io.fcs import CHUNK_BYTES, FcsFile, Sample
+from gpucyto.io.fcs_channels import stated_tops
+from gpucyto.io.fcs_text import HEADER_BYTES
+from gpucyto.io.files import PathLike, writing
+
+LABEL_CHANNEL = "cluster"
+DELIMITERS = "|\f\x1e\x1f~^!"  # one that no keyword holds is used, since readers disagree about escapes
+LARGEST_HEADER_OFFSET = 99_999_999
+STORAGE_KEY = re.compile(r"\$(P\d+(DATATYPE|[BERNS])|(BEGIN|END)(DATA|STEXT|ANALYSIS)|UNICODE)")
+
+
+def write_fcs(path: PathLike, sample: Sample) -> None:
+    """Write a sample's linear values and keywords as FCS 3.1."""
+    events = np.asarray(sample.events, np.float32)
+    if events.ndim != 2 or not len(events) or not events.shape[1] == len(sample.channels) == len(sample.markers):
+        raise InputError(f"{path} needs at least one event, and a channel and a marker name for each column.")
+    keywords = {key.upper(): value for key, value in sample.keywords.items()}
+    names = list(zip(sample.channels, sample.markers, strict=True))
+    _write(Path(path), names, _ranges(events, stated_tops(keywords, len(names))), keywords, events, [events])
+
+
+def write_labelled_copy(path: Path, original: FcsFile, events: Array, labels: Array) -> None:
+    """The original's events, as read, with the labels as a last channel or in place of earlier labels."""
+    if not all(channel.fits_float32 for channel in original.channels):
+        exact = original.read(np.float64)
+        events = events if np.array_equal(exact, events, equal_nan=True) else exact
+    names = [(channel.name, channel.marker) for channel in original.channels]
+    ranges = _ranges(events, [channel.top for channel in original.channels])
+    column = next((at for at, (name, _) in enumerate(names) if name.lower() == LABEL_CHANNEL), len(names))
+    names[column : column + 1], ranges[column : column + 1] = [(LABEL_CHANNEL,) * 2], [int(labels.max()) + 1]
+
+    def chunk(rows: slice) -> Array:
+        values = np.empty((rows.stop - rows.start, len(names)), events.dtype)
+        values[:, : events.shape[1]], values[:, column] = events[rows], labels[rows]
+        return values
+
+    keywords = original.keywords | {"$ORIGINALITY": "DataModified"}
+    _write(path, names, ranges, keywords, events, map(chunk, slices(len(events), CHUNK_BYTES // events[0].nbytes)))
+
+
+def _ranges(events: Array, tops: Sequence[float]) -> list[int]:
+    """$PnR must be a whole number above the channel's values: some readers cut off what exceeds it."""
+    largest = np.nan_to_num(np.fmax.reduce(events, axis=0), nan=0, posinf=0, neginf=0)
+    return [max(math.ceil(top), math.floor(value) + 1, 1) for top, value in zip(tops, largest, strict=True)]
+
+
+def _write(
+    path: Path,
+    names: Sequence[tuple[str, str]],
+    ranges: Sequence[int],
+    inherited: Mapping[str, str],
+    events: Array,
+    chunks: Iterable[Array],
+) -> None:
+    keywords = {key: value for key, value in inherited.items() if not STORAGE_KEY.fullmatch(key)}
+    keywords |= dict.fromkeys(("$BEGINANALYSIS", "$ENDANALYSIS", "$BEGINSTEXT", "$ENDSTEXT", "$NEXTDATA"), "0")
+    keywords |= {"$MODE": "L", "$BYTEORD": "1,2,3,4", "$DATATYPE": "F" if events.itemsize == 4 else "D"}
+    keywords |= {"$PAR": str(len(names)), "$TOT": str(len(events))}
+    for number, ((name, marker), top) in enumerate(zip(names, ranges, strict=True), 1):
+        described = {"N": name, "S": marker, "B": str(8 * events.itemsize), "E": "0,0", "R": str(top)}
+        keywords |= {f"$P{number}{letter}": value for letter, value in described.items()}
+        if name.lower() != "time" and f"$P{number}G" in keywords:
+            keywords[f"$P{number}G"] = "1"  # the values have been divided by it
+
+    start = HEADER_BYTES + len(_text(keywords, 0, 0))
+    end = start + len(events) * len(names) * events.itemsize - 1
+    offsets = (HEADER_BYTES, start - 1, *((start, end) if end <= LARGEST_HEADER_OFFSET else (0, 0)), 0, 0)
+    with writing(path) as file:
+        file.write(b"FCS3.1    " + b"".join(b"%8d" % offset for offset in offsets) + _text(keywords, start, end))
+        for chunk in chunks:
+            file.write(np.ascontiguousarray(chunk, chunk.dtype.newbyteorder("<")).data)
+        file.write(b"00000000")  # no checksum
+
+
+def _text(keywords: Mapping[str, str], data_start: int, data_end: int) -> bytes:
+    """The offsets have a fixed width, so that the length does not depend on them. No value may be empty."""
+    keywords = {"$BEGINDATA": f"{data_start:016}", "$ENDDATA": f"{data_end:016}", **keywords}
+    words = [word for key, value in keywords.items() if key and value for word in (key, value)]
+    delimiter = min(DELIMITERS, key="".join(words).count)
+    escaped = (word.replace(delimiter, delimiter * 2) for word in words)
+    return (delimiter + delimiter.join(escaped) + delimiter).encode(errors="replace")

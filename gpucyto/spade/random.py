@@ -1,0 +1,24 @@
+"""Randomness that depends on the seed and the data, but not on a file's name or its place in the batch."""
+
+import zlib
+
+import numpy as np
+
+from gpucyto.engine.arrays import Array
+
+
+def generator_for(points: Array, seed: int) -> np.random.Generator:
+    """Only its `random` method is used: NumPy may change the streams of the others between versions."""
+    some = points[:: max(1, len(points) // 64)].astype("<f4") + np.float32(0)
+    return np.random.default_rng([seed, len(points), zlib.crc32(some.tobytes())])
+
+
+def draw(rng: np.random.Generator, population: int, count: int) -> Array:
+    """Up to `count` different indices, in random order."""
+    return lowest(rng.random(population), count)
+
+
+def lowest(tickets: Array, count: int) -> Array:
+    """The indices of the `count` lowest tickets, lowest first."""
+    winners = np.argpartition(tickets, count)[:count] if count < len(tickets) else np.arange(len(tickets))
+    return winners[np.argsort(tickets[winners], kind="stable")]

@@ -1,0 +1,1 @@
+"""Samples in, results out: batches, executors, run folders and saved trees."""
