@@ -18,7 +18,22 @@ from gpucyto.io.files import PathLike
 from gpucyto.io.tables import write_table
 from gpucyto.io.transforms import Transform, apply_transforms
 
-LINEAGE = ("CD3", "CD20", "CD4", "CD8", "CD33", "CD14", "CD56", "HLA-DR", "CD45RA", "CD123", "CD16", "IgM", "CD34", "CD45")
+LINEAGE = (
+    "CD3",
+    "CD20",
+    "CD4",
+    "CD8",
+    "CD33",
+    "CD14",
+    "CD56",
+    "HLA-DR",
+    "CD45RA",
+    "CD123",
+    "CD16",
+    "IgM",
+    "CD34",
+    "CD45",
+)
 SIGNALLING = ("pS6", "pErk", "pSTAT3", "pNFkB")
 BACKGROUND = 0.8  # ion counts of a marker that a cell lacks
 
@@ -40,7 +55,9 @@ RESPONSES = {"B": {"pS6": 25, "pErk": 5}, "monocyte": {"pNFkB": 3}}  # the stimu
 
 @dataclass(frozen=True, eq=False)
 class SimulatedBatch:
-    samples: list[Sample] = field(repr=False)  # raw counts; each donor's reference, then the stimulated sample
+    samples: list[Sample] = field(
+        repr=False
+    )  # raw counts; each donor's reference, then the stimulated sample
     populations: list[Array] = field(repr=False)  # the true population of each event
     design: pd.DataFrame
 
@@ -53,10 +70,18 @@ class SimulatedBatch:
         return paths
 
 
-def simulate_batch(samples: int = 6, events: int = 20_000, markers: int = 24, *, seed: int = 0) -> SimulatedBatch:
+def simulate_batch(
+    samples: int = 6, events: int = 20_000, markers: int = 24, *, seed: int = 0
+) -> SimulatedBatch:
     """Pairs of a reference and a stimulated sample. The stimulus raises pS6 and pErk in B cells."""
-    names = [f"donor{at // 2 + 1}_{'stimulated' if at % 2 else 'reference'}" for at in range(check_integer("samples", samples, 1))]
-    made = [simulate_sample(events, markers, seed=(seed, at), stimulated=bool(at % 2), name=name) for at, name in enumerate(names)]
+    names = [
+        f"donor{at // 2 + 1}_{'stimulated' if at % 2 else 'reference'}"
+        for at in range(check_integer("samples", samples, 1))
+    ]
+    made = [
+        simulate_sample(events, markers, seed=(seed, at), stimulated=bool(at % 2), name=name)
+        for at, name in enumerate(names)
+    ]
     references = [names[at - 1] if at % 2 else "" for at in range(samples)]
     design = pd.DataFrame({"file": names, "reference": references})
     return SimulatedBatch([sample for sample, _ in made], [truth for _, truth in made], design)
@@ -69,14 +94,26 @@ def simulate_events(events: int, markers: int = 24, *, seed: int = 0) -> tuple[A
 
 
 def simulate_sample(
-    events: int, markers: int = 24, *, seed: int | tuple[int, ...] = 0, stimulated: bool = False, name: str = ""
+    events: int,
+    markers: int = 24,
+    *,
+    seed: int | tuple[int, ...] = 0,
+    stimulated: bool = False,
+    name: str = "",
 ) -> tuple[Sample, Array]:
     """Raw counts, after a first column of times, and each event's population."""
-    events, markers = check_integer("events", events, 1), check_integer("markers", markers, 1, MAX_MARKERS - 1)
+    events, markers = (
+        check_integer("events", events, 1),
+        check_integer("markers", markers, 1, MAX_MARKERS - 1),
+    )
     names = [*LINEAGE, *SIGNALLING, *(f"M{number}" for number in range(19, markers + 1))][:markers]
     rng = np.random.default_rng(seed)
-    start, end = _profiles(names, stimulated) + rng.normal(0, 0.12, markers).astype(np.float32)  # this file's drift
-    shares = np.array([share for share, _, _ in POPULATIONS.values()]) * rng.lognormal(0, 0.2, len(POPULATIONS))
+    start, end = _profiles(names, stimulated) + rng.normal(0, 0.12, markers).astype(
+        np.float32
+    )  # this file's drift
+    shares = np.array([share for share, _, _ in POPULATIONS.values()]) * rng.lognormal(
+        0, 0.2, len(POPULATIONS)
+    )
     kinds = rng.choice(len(shares), events, p=shares / shares.sum())
 
     values = np.empty((events, 1 + markers), np.float32)
@@ -87,7 +124,9 @@ def simulate_sample(
         level = start[kind] + maturity * (end - start)[kind] + size
         spread = np.where(level > 3.5, 0.55, 1.1)  # dim markers are the noisy ones
         counts = rng.poisson(np.exp(level + spread * rng.normal(size=level.shape)))
-        values[rows, 1:] = np.where(counts > 0, counts - rng.random(counts.shape), 0)  # as instruments randomise
+        values[rows, 1:] = np.where(
+            counts > 0, counts - rng.random(counts.shape), 0
+        )  # as instruments randomise
     channels = ("Time", *(f"Ch{number}Di" for number in range(1, markers + 1)))
     sample = Sample(values, channels, ("", *names), {"$CYT": "simulated CyTOF"}, name)
     return sample, np.array(list(POPULATIONS), object)[kinds]

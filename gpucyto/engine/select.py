@@ -30,6 +30,10 @@ def get_backend(name: str | Backend = "auto") -> Backend:
     return backend
 
 
+def cpu_backend() -> Backend:
+    return get_backend("numpy" if why_unavailable("numba") else "numba")
+
+
 def host_loops(backend: Backend | None = None) -> ModuleType:
     """`host.py`, or its compiled twin unless Numba is absent or the backend is plain NumPy."""
     plain = (backend and backend.name == "numpy") or why_unavailable("numba")
@@ -45,7 +49,9 @@ def why_unavailable(name: str) -> str:
 @cache
 def _fastest() -> Backend:
     backend = get_backend(next(name for name in BACKENDS if not why_unavailable(name)))
-    passed_over = [f"Not {name}: {why_unavailable(name)}" for name in BACKENDS[: BACKENDS.index(backend.name)]]
+    passed_over = [
+        f"Not {name}: {why_unavailable(name)}" for name in BACKENDS[: BACKENDS.index(backend.name)]
+    ]
     log.info(" ".join([f"Backend: {backend.name} ({backend.device}).", *passed_over]))
     return backend
 

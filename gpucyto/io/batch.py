@@ -11,13 +11,13 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 
 from gpucyto.engine.arrays import Array, all_finite
-from gpucyto.errors import InputError, check_choice, check_positive
+from gpucyto.errors import InputError
 from gpucyto.io.compensation import Compensation, Spillover, from_keywords, from_matrix, read_spillover
 from gpucyto.io.files import PathLike
-from gpucyto.io.markers import choose_markers, find_column, read_panel
+from gpucyto.io.markers import choose_markers, default_markers, read_panel
 from gpucyto.io.names import Column, Role
 from gpucyto.io.scale import Scale, choose_transforms, judge_scale, parse_request
-from gpucyto.io.sources import TEXT_SUFFIXES, Source, open_sources
+from gpucyto.io.sources import TEXT_SUFFIXES, Source, open_source, open_sources
 from gpucyto.io.transforms import Transform, apply_transforms
 
 log = logging.getLogger("gpucyto")
@@ -40,6 +40,7 @@ class Input:
     source: Source
     markers: tuple[str, ...]  # the batch's
     columns: dict[str, int]  # every measured marker of this sample, the batch's first
+    antibodies: tuple[str, ...]  # the batch's markers, and this sample's other antibodies
     transforms: dict[str, Transform]
     compensation: Compensation
 
@@ -93,10 +94,15 @@ class Batch:
     def names(self) -> tuple[str, ...]:
         return tuple(each.source.name for each in self.inputs)
 
+    @property
+    def paths(self) -> dict[str, Path | None]:
+        return {each.source.name: each.source.path for each in self.inputs}
+
     def describe(self) -> dict[str, Any]:
         """What is applied to each sample, for run.json."""
         samples = {
             each.source.name: {
+                "file": each.source.path and each.source.path.name,
                 "events": each.source.size,
                 "compensation": each.compensation.description,
                 "transformed": any(transform.kind != "none" for transform in each.transforms.values()),
@@ -108,29 +114,52 @@ class Batch:
         return {"markers": list(self.recipe.markers), "transforms": transforms, "samples": samples}
 
 
-def open_batch(samples: Any, saved: Recipe | None = None, **reading: Unpack[Reading]) -> Batch:
-    """Check and plan the reading of samples. `saved` gives the markers, and the defaults for the rest."""
+def open_pair(a: Any, b: Any, not_markers: Sequence[str] = (), /, **reading: Unpack[Reading]) -> Batch:
+    """Two samples, which may be one and the same."""
+    first, second = open_source(a, "a"), open_source(b, "b")
+    names = (
+        (first.name, second.name) if first.name != second.name else (f"{first.name}_a", f"{second.name}_b")
+    )
+    return open_batch(dict(zip(names, (first, second), strict=True)), None, not_markers, **reading)
+
+
+def open_batch(
+    samples: Any, saved: Recipe | None = None, not_markers: Sequence[str] = (), /, **reading: Unpack[Reading]
+) -> Batch:
+    """Check and plan the reading of samples.
+
+    `saved` gives the markers, and the defaults for the rest. `not_markers` are columns that hold labels.
+    """
     if unknown := sorted(set(reading) - set(Reading.__annotations__)):
         raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
     sources = open_sources(samples)
-    typed, panel = _typed_markers(saved.markers if saved else reading.get("markers"), reading.get("panel"), sources)
+    typed, panel = _typed_markers(
+        saved.markers if saved else reading.get("markers"), reading.get("panel"), sources
+    )
     sources = [_renamed(_name_array(source, typed), saved.renamed if saved else {}) for source in sources]
-    markers, samples_columns = choose_markers(sources, typed, read_panel(Path(panel)) if panel else None, bool(saved))
+    panel = read_panel(Path(panel)) if panel else None
+    markers, samples_columns = choose_markers(sources, typed, panel, not_markers, as_typed=bool(saved))
     scales = [judge_scale(source, columns) for source, columns in zip(sources, samples_columns, strict=True)]
     measured = [_measured(columns, markers) for columns in samples_columns]
     names = list(dict.fromkeys(name for columns in measured for name in columns))
 
     asked = parse_request(reading.get("transform", "auto"), reading.get("cofactor"), samples_columns)
-    transforms = choose_transforms(asked, list(zip(sources, scales, strict=True)), names, markers, saved.transforms if saved else {})
+    transforms = choose_transforms(
+        asked, list(zip(sources, scales, strict=True)), names, markers, saved.transforms if saved else {}
+    )
     spillover = _spillover(reading.get("compensation") or (saved.spillover if saved else "auto"))
     inputs, renamed = [], {}
     for source, columns, scale, places in zip(sources, samples_columns, scales, measured, strict=True):
         as_it_is = scale.kind == "already transformed" and asked.is_automatic
         own = {name: Transform("none") if as_it_is else transforms[name] for name in places}
         compensation = _compensation(source, columns, scale, spillover)
-        inputs.append(Input(replace(source, probe=source.probe[:0].copy()), tuple(markers), places, own, compensation))
+        antibodies = tuple(dict.fromkeys([*markers, *default_markers(columns)]))
+        light = replace(source, probe=source.probe[:0].copy())
+        inputs.append(Input(light, tuple(markers), places, antibodies, own, compensation))
         given = zip(columns, source.markers, strict=True)
-        renamed |= {(column.channel, own): column.marker for column, own in given if panel and column.marker != own}
+        renamed |= {
+            (column.channel, own): column.marker for column, own in given if panel and column.marker != own
+        }
 
     log.info(f"Markers ({len(markers)}): {', '.join(markers)}")
     used = dict.fromkeys(str(each.transforms[marker]) for each in inputs for marker in markers)
@@ -145,10 +174,14 @@ def _renamed(source: Source, renamed: Mapping[tuple[str, str], str]) -> Source:
     return replace(source, markers=tuple(renamed.get(pair, pair[1]) for pair in names))
 
 
-def _typed_markers(markers: Any, panel: PathLike | None, sources: list[Source]) -> tuple[list[str] | None, Any]:
+def _typed_markers(
+    markers: Any, panel: PathLike | None, sources: list[Source]
+) -> tuple[list[str] | None, Any]:
     if markers is None:
         return None, panel
-    if isinstance(markers, os.PathLike) or (isinstance(markers, str) and markers.lower().endswith(TEXT_SUFFIXES)):
+    if isinstance(markers, os.PathLike) or (
+        isinstance(markers, str) and markers.lower().endswith(TEXT_SUFFIXES)
+    ):
         return None, markers
     typed = []
     for marker in markers.split(",") if isinstance(markers, str) else markers:
@@ -187,7 +220,9 @@ def _spillover(setting: Any) -> Spillover | str:
     return read_spillover(Path(setting))
 
 
-def _compensation(source: Source, columns: Sequence[Column], scale: Scale, spillover: Spillover | str) -> Compensation:
+def _compensation(
+    source: Source, columns: Sequence[Column], scale: Scale, spillover: Spillover | str
+) -> Compensation:
     if isinstance(spillover, Spillover):
         return from_matrix(source, columns, spillover)
     if spillover == "auto" and scale.kind == "fluorescence":

@@ -14,7 +14,7 @@ from gpucyto.io.fcs_text import HEADER_BYTES, Text, offset, read_text
 from gpucyto.io.files import PathLike, reading
 
 CHUNK_BYTES = 1 << 20  # decoded while still in the cache
-BYTE_ORDERS = {order: "<" for order in ("12", "1234", "12345678")} | {order: ">" for order in ("21", "4321", "87654321")}
+BYTE_ORDERS = dict.fromkeys(("12", "1234", "12345678"), "<") | dict.fromkeys(("21", "4321", "87654321"), ">")
 MAX_PADDING = 512  # bytes after the last event
 
 
@@ -93,10 +93,14 @@ def open_fcs(path: Path) -> FcsFile:
             file_bytes = path.stat().st_size
             text = read_text(file, file_bytes)
             if text.keywords.get("$MODE", "L").upper() != "L":
-                raise InputError(f"holds histograms ($MODE is {text.keywords['$MODE']!r}), not a list of events")
+                raise InputError(
+                    f"holds histograms ($MODE is {text.keywords['$MODE']!r}), not a list of events"
+                )
             channels, stated_order = parse_channels(text.keywords), text.keywords.get("$BYTEORD", "")
             if not (order := BYTE_ORDERS.get(stated_order.replace(",", "").replace(" ", ""))):
-                raise InputError(f"has the $BYTEORD {stated_order!r}, which is neither little- nor big-endian")
+                raise InputError(
+                    f"has the $BYTEORD {stated_order!r}, which is neither little- nor big-endian"
+                )
             start, size = _find_data(text, sum(channel.width for channel in channels), file_bytes)
         except InputError as error:
             raise InputError(f"{path} {error}.") from None

@@ -35,7 +35,9 @@ def read_text(file: BinaryIO, size: int) -> Text:
     if 0 < start < end <= min(size, start + MAX_TEXT_BYTES):
         supplement = _segment(file, start, end)
         if supplement[:1] == text[:1]:  # some instruments keep a zip archive there instead
-            keywords |= {key: value for key, value in split_keywords(supplement).items() if key not in keywords}
+            keywords |= {
+                key: value for key, value in split_keywords(supplement).items() if key not in keywords
+            }
     return Text(keywords, (data_start, data_end))
 
 
@@ -57,7 +59,10 @@ def split_keywords(text: str) -> dict[str, str]:
     keywords: dict[str, str] = {}
     position, last = 1, ""
     while found := pair.match(text, position):
-        key, value = found[1].strip(" \0\r\n").upper(), found[2].replace(delimiter * 2, delimiter).strip(" \0\r\n")
+        key, value = (
+            found[1].strip(" \0\r\n").upper(),
+            found[2].replace(delimiter * 2, delimiter).strip(" \0\r\n"),
+        )
         if last and not key.startswith("$") and STANDARD_KEY.fullmatch(value):
             # The last value held a delimiter that was not doubled, and this "key" is the rest of it.
             keywords[last] += delimiter + found[1]

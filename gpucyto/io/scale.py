@@ -9,11 +9,11 @@ from typing import Any, Literal
 import numpy as np
 
 from gpucyto.errors import InputError, check_choice, check_positive
-from gpucyto.io.transforms import Transform
 from gpucyto.io.fcs_channels import stated_tops
 from gpucyto.io.markers import default_markers, find_column
 from gpucyto.io.names import Column, has_metal
 from gpucyto.io.sources import Source
+from gpucyto.io.transforms import Transform
 
 MASS_COFACTOR = 5.0
 USUAL_TOP, USUAL_COFACTOR = 2.0**18, 150.0  # other ranges of fluorescence get a cofactor in proportion
@@ -89,7 +89,9 @@ def choose_transforms(
         if len(raw) > 1:
             kinds = " but ".join(f"{source} is {kind}" for kind, source in raw.items())
             raise InputError(f"The samples need one scale: {kinds}. Give a cofactor to run them together.")
-    scales = sorted((scale for _, scale in samples if scale.kind in raw), key=lambda each: (each.top, each.kind))
+    scales = sorted(
+        (scale for _, scale in samples if scale.kind in raw), key=lambda each: (each.top, each.kind)
+    )
     middle = scales[len(scales) // 2] if scales else Scale("mass cytometry")
     if asked.kind == "logicle":
         return dict.fromkeys(names, Transform("logicle", middle.top))
@@ -112,7 +114,11 @@ def judge_scale(source: Source, columns: Sequence[Column]) -> Scale:
         return Scale("already transformed")
     if cytof or 2 * len(set(metals) & set(signal)) > len(signal):
         if small:  # an unstained control is as dim, but its DNA channels are not
-            return Scale("already transformed" if np.abs(probe[:, metals or signal]).max() < TRANSFORMED_BELOW else "unclear")
+            return Scale(
+                "already transformed"
+                if np.abs(probe[:, metals or signal]).max() < TRANSFORMED_BELOW
+                else "unclear"
+            )
         return Scale("mass cytometry", MASS_TOP)
     if source.kind == "table":
         return _judge_table(values, largest)

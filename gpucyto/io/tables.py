@@ -93,7 +93,13 @@ def _parse_sheet(content: str, columns: Mapping[str, Collection[str]], path: obj
     for row in body:
         if any(row.cells[len(names) :]):
             raise InputError(f"{path}: line {row.line} has more cells than the header in line {header.line}.")
-    cells = [["" if cell.lower() in MISSING else written_text(cell) for cell in (row.cells + [""] * len(names))[: len(names)]] for row in body]
+    cells = [
+        [
+            "" if cell.lower() in MISSING else written_text(cell)
+            for cell in (row.cells + [""] * len(names))[: len(names)]
+        ]
+        for row in body
+    ]
     table = pd.DataFrame(cells, [row.line for row in body], names, dtype=object)
     return table.loc[:, [bool(name) for name in names]]
 
@@ -103,7 +109,10 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
     import pyarrow.csv
 
     columns = [
-        pyarrow.array(column if column.dtype.kind in "biuf" else column.map(_inert, na_action="ignore"), from_pandas=True)
+        pyarrow.array(
+            column if column.dtype.kind in "biuf" else column.map(_inert, na_action="ignore"),
+            from_pandas=True,
+        )
         for _, column in table.items()
     ]
     with writing(path) as file:
@@ -123,7 +132,9 @@ def split_rows(content: str, path: Path, limit: int | None = None) -> tuple[str,
     for separator in SEPARATORS:
         rows = list(islice(_rows(content, separator, path), limit))
         if 2 * sum(len(row.cells) > 1 for row in rows) > len(rows):
-            if separator != "," or any(len(row.cells) > 1 and not NUMBER.fullmatch(row.cells[-1]) for row in rows):
+            if separator != "," or any(
+                len(row.cells) > 1 and not NUMBER.fullmatch(row.cells[-1]) for row in rows
+            ):
                 return separator, rows
             if len(rows[0].cells) > 1 or any(len(row.cells) > 2 for row in rows):
                 return separator, rows
@@ -154,9 +165,9 @@ def _events_header(rows: list[Row], path: Path) -> Row:
     if not numeric:
         raise InputError(f"{path} has no events: no row of numbers was found.")
     for at, row in enumerate(rows):
-        if 2 * sum(bool(NUMBER.fullmatch(cell)) for column, cell in enumerate(row.cells) if column in numeric) > len(
-            numeric
-        ):
+        if 2 * sum(
+            bool(NUMBER.fullmatch(cell)) for column, cell in enumerate(row.cells) if column in numeric
+        ) > len(numeric):
             if at:
                 return max(rows[:at], key=lambda above: above.filled)
             break
@@ -180,7 +191,9 @@ def _rows(content: str, separator: str, path: object) -> Iterator[Row]:
 def _text(path: Path) -> Iterator[io.TextIOWrapper]:
     with reading(path) as file:
         try:
-            with io.TextIOWrapper(gzip.open(file) if path.suffix.lower() == ".gz" else file, "utf-8-sig") as text:
+            with io.TextIOWrapper(
+                gzip.open(file) if path.suffix.lower() == ".gz" else file, "utf-8-sig"
+            ) as text:
                 yield text
         except UnicodeDecodeError:
             raise InputError(f'{path} is not UTF-8 text. In a spreadsheet, save it as "CSV UTF-8".') from None

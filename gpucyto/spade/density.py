@@ -34,9 +34,14 @@ def local_density(points: Array, settings: Settings, rng: np.random.Generator, e
     local = 1 + neighbours * ((len(points) - 1) / np.maximum(len(refs) - is_reference, 1))
 
     alone = np.flatnonzero(neighbours == 0)
-    for others, itself in ((refs, is_reference), (points, np.ones(len(points), bool))):  # the cheap test first
+    for others, itself in (
+        (refs, is_reference),
+        (points, np.ones(len(points), bool)),
+    ):  # the cheap test first
         if len(alone):
-            alone = alone[engine.count_within(points[alone], others, published, Metric.MANHATTAN) == itself[alone]]
+            alone = alone[
+                engine.count_within(points[alone], others, published, Metric.MANHATTAN) == itself[alone]
+            ]
     return Density(local, radius, published, alone)
 
 

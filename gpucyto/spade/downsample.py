@@ -14,7 +14,14 @@ from gpucyto.spade.settings import Settings
 
 CELLS_PER_NODE = 5  # a share of a tiny batch is raised to give the pool this many
 DIAGNOSTICS = (
-    "kept", "outliers", "radius", "published_radius", "target_density", "density_p5", "density_p50", "density_p95"
+    "kept",
+    "outliers",
+    "radius",
+    "published_radius",
+    "target_density",
+    "density_p5",
+    "density_p50",
+    "density_p95",
 )
 
 

@@ -40,7 +40,9 @@ class GroupTest(NamedTuple):
     p_value: float
 
 
-def group_permutation_test(folds: pd.DataFrame, groups: pd.Series, *, permutations: int = 999, seed: int = 0) -> GroupTest:
+def group_permutation_test(
+    folds: pd.DataFrame, groups: pd.Series, *, permutations: int = 999, seed: int = 0
+) -> GroupTest:
     """Whether fold changes vary less within groups than by chance (section S6 of the SPADE supplement).
 
     `folds` is a fold-change table. Leave out the columns of the markers that built the tree, to test it on others.
@@ -57,7 +59,9 @@ def group_permutation_test(folds: pd.DataFrame, groups: pd.Series, *, permutatio
     def mean_sd(members: Array) -> float:
         sizes, sums, squares = members @ present, members @ values, members @ values**2
         some = sizes > 1
-        return float(np.sqrt(np.maximum(squares[some] - sums[some] ** 2 / sizes[some], 0) / (sizes[some] - 1)).mean())
+        return float(
+            np.sqrt(np.maximum(squares[some] - sums[some] ** 2 / sizes[some], 0) / (sizes[some] - 1)).mean()
+        )
 
     rng, within = np.random.default_rng(seed), mean_sd(members)
     chance = np.array([mean_sd(members[:, rng.random(len(groups)).argsort()]) for _ in range(permutations)])

@@ -34,7 +34,11 @@ def summarise(
         scaled, sizes = transform(block), np.full(len(columns), len(block))
         if not all_finite(block):
             finite = np.isfinite(block)
-            block, scaled, sizes = np.where(finite, block, np.nan), np.where(finite, scaled, 0), finite.sum(axis=0)
+            block, scaled, sizes = (
+                np.where(finite, block, np.nan),
+                np.where(finite, scaled, 0),
+                finite.sum(axis=0),
+            )
         ordered = block.T.copy()
         ordered.sort(axis=1)
         middles = np.array([ordered[markers, (sizes - 1) // 2], ordered[markers, sizes // 2]])
@@ -43,14 +47,23 @@ def summarise(
             mean = np.einsum("ij->j", wide) / sizes
             variance = np.maximum(np.einsum("ij,ij->j", wide, wide) - sizes * mean**2, 0) / (sizes - 1)
             cv = np.where(mean != 0, 100 * np.sqrt(variance) / np.abs(mean), np.nan)
-        values[:, label - 1] = transform(middles).mean(axis=0), middles.mean(axis=0, dtype=np.float64), mean, cv
+        values[:, label - 1] = (
+            transform(middles).mean(axis=0),
+            middles.mean(axis=0, dtype=np.float64),
+            mean,
+            cv,
+        )
 
     thread_map(describe, np.flatnonzero(counts[1:]) + 1)
     return Summary(counts[1:], values)
 
 
 def summary_table(
-    summaries: Sequence[Summary], samples: Sequence[str], markers: Sequence[Sequence[str]], events: Sequence[int], labels: pd.Index
+    summaries: Sequence[Summary],
+    samples: Sequence[str],
+    markers: Sequence[Sequence[str]],
+    events: Sequence[int],
+    labels: pd.Index,
 ) -> pd.DataFrame:
     """A row per sample and label. A marker that a sample does not have is NaN there."""
     names = {name: at for at, name in enumerate(dict.fromkeys(name for own in markers for name in own))}
@@ -61,7 +74,9 @@ def summary_table(
     keys = {"sample": np.repeat(samples, len(labels)), labels.name: np.tile(labels, len(samples))}
     sizes = {"count": counts, "percent": 100 * counts / np.repeat(events, len(labels))}
     columns = [f"{statistic}_{name}" for statistic in STATISTICS for name in names]
-    return pd.concat([pd.DataFrame(keys | sizes), pd.DataFrame(values.reshape(len(counts), -1), columns=columns)], axis=1)
+    return pd.concat(
+        [pd.DataFrame(keys | sizes), pd.DataFrame(values.reshape(len(counts), -1), columns=columns)], axis=1
+    )
 
 
 def fold_table(table: pd.DataFrame, references: pd.Series) -> pd.DataFrame:

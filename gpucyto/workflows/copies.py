@@ -15,7 +15,11 @@ def copy_path(folder: Path, sample: Input) -> Path:
     file = sample.source.file
     if file is None:
         return folder / "labels" / f"{sample.source.name}.csv"
-    return folder / "fcs" / (sample.source.name + (file.path.suffix if file.path.suffix.lower() in FCS_SUFFIXES else ".fcs"))
+    return (
+        folder
+        / "fcs"
+        / (sample.source.name + (file.path.suffix if file.path.suffix.lower() in FCS_SUFFIXES else ".fcs"))
+    )
 
 
 def write_copy(folder: Path, sample: Input, events: Array, labels: Array) -> None:

@@ -28,12 +28,14 @@ class AlreadyFinished(Exception):
 class RunFolder:
     """`run.json` is written last, so a folder without it is unfinished. Checkpoints live in `.unfinished`."""
 
-    def __init__(self, path: Path) -> None:
-        self.path, self.work, self.fingerprint = path, path / WORK, ""
+    def __init__(self, path: Path, options: Mapping[str, Any]) -> None:
+        self.path, self.work, self.options, self.fingerprint = path, path / WORK, options, ""
 
     def claim(self, identity: Mapping[str, Any]) -> None:
         """Start or resume the run that `identity` describes: its inputs' contents and all of its settings."""
-        self.fingerprint = hashlib.sha256(json.dumps(identity, default=str).encode()).hexdigest()
+        self.fingerprint = hashlib.sha256(
+            json.dumps([identity, self.options], default=str).encode()
+        ).hexdigest()
         if (self.path / RECORD).exists():
             record = read_record(self.path)
             if record.get("fingerprint") != self.fingerprint:
@@ -44,7 +46,11 @@ class RunFolder:
             raise AlreadyFinished
         claims = list(self.work.glob("*.claim"))
         if claims and claims[0].stem != self.fingerprint:
-            raise self._taken("an unfinished run with other inputs or settings")
+            if any(
+                file.is_file() and file not in (claims[0], self.path / LOCK) for file in self.path.rglob("*")
+            ):
+                raise self._taken("an unfinished run with other inputs or settings")
+            claims[0].unlink()  # that run stopped before it had any result
         write_text(self.work / f"{self.fingerprint}.claim", "")
         for leftover in self.path.rglob(f".*{PARTIAL}"):
             leftover.unlink()
@@ -73,8 +79,9 @@ class RunFolder:
 
 
 @contextmanager
-def open_folder(path: Path) -> Iterator[RunFolder]:
-    folder, is_new = RunFolder(path), not path.exists()
+def open_folder(path: Path, options: Mapping[str, Any]) -> Iterator[RunFolder]:
+    """Lock a folder that is new, empty or a run's. `options` shape the output, so they join the run's identity."""
+    folder, is_new = RunFolder(path, options), not path.exists()
     try:
         path.mkdir(parents=True, exist_ok=True)
         names = {entry.name for entry in path.iterdir()} - IGNORED
@@ -83,7 +90,9 @@ def open_folder(path: Path) -> Iterator[RunFolder]:
         lock = FileLock(path / LOCK, blocking=False)
         lock.acquire()  # the system releases it when the process dies, however that happens
     except Timeout:
-        raise InputError(f"Another run is writing to {path}. Wait for it, or choose another folder.") from None
+        raise InputError(
+            f"Another run is writing to {path}. Wait for it, or choose another folder."
+        ) from None
     except OSError as error:
         raise InputError(f"{path} cannot be used as the output folder: {error.strerror}.") from None
     try:

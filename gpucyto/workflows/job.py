@@ -1,5 +1,6 @@
 """One run's surroundings: its backend, executor, progress display, checkpoints and clock."""
 
+import logging
 import time
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,12 +14,16 @@ import numpy as np
 from gpucyto.engine.arrays import Array
 from gpucyto.engine.select import get_backend
 from gpucyto.io.batch import Batch, Input
+from gpucyto.io.markers import read_column
+from gpucyto.qf.populations import encode_labels
 from gpucyto.spade.downsample import distinct_cells
 from gpucyto.workflows.executors import Executor, InProcess, OnDask
 from gpucyto.workflows.folder import RunFolder
 from gpucyto.workflows.progress import show_progress
 
 Result = TypeVar("Result")
+
+log = logging.getLogger("gpucyto")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +33,17 @@ class Checked:
 
 
 class Job:
-    def __init__(self, backend: str, client: Any = None, progress: bool = False, folder: RunFolder | None = None) -> None:
+    def __init__(
+        self, backend: str, client: Any = None, progress: bool = False, folder: RunFolder | None = None
+    ) -> None:
         self.backend, self.progress, self.folder = backend, progress, folder
         self.seconds: dict[str, float] = {}
         self.executor: Executor = OnDask(client) if client else InProcess()
+        self.host_backend = "auto" if client else backend  # a client may have no GPU of its own
         self.device = self.call(_describe_backend, backend, None)
-        if not client and get_backend(backend).name == "cuda":
+        if client:
+            log.info(f"Backend of the workers: {self.device}")
+        elif get_backend(backend).name == "cuda":
             self.executor = InProcess(4)  # the host's share of a sample takes longer than the GPU's
 
     @contextmanager
@@ -41,12 +51,14 @@ class Job:
         started = time.perf_counter()
         with show_progress(name, total, unit) if self.progress else nullcontext(lambda _: None) as advance:
             yield advance
-        self.seconds[name] = round(time.perf_counter() - started, 3)
+        self.seconds[name] = round(self.seconds.get(name, 0) + time.perf_counter() - started, 3)
 
     def call(self, task: Callable[[Any, Any], Result], item: Any, shared: Any) -> Result:
         return dict(self.executor.map(task, {0: item}, shared))[0]
 
-    def step(self, stage: str, task: Callable[[Any, Any], Result], item: Any, shared: Any, kind: type[Result]) -> Result:
+    def step(
+        self, stage: str, task: Callable[[Any, Any], Result], item: Any, shared: Any, kind: type[Result]
+    ) -> Result:
         """A stage of one call, with a checkpoint."""
         return dict(self._map(stage, task, [item], [0], shared, kind))[0]
 
@@ -62,29 +74,47 @@ class Job:
         """Yield each sample's index and result, in any order. Results of a `kind` get checkpoints."""
         return self._map(stage, task, inputs, [each.source.size for each in inputs], shared, kind, redo)
 
-    def gather(self, stage: str, task: Callable[[Input, Any], Result], inputs: Sequence[Input], shared: Any, *more: Any) -> list[Result]:
+    def gather(
+        self,
+        stage: str,
+        task: Callable[[Input, Any], Result],
+        inputs: Sequence[Input],
+        shared: Any,
+        *more: Any,
+    ) -> list[Result]:
         """The results of `map`, in the samples' order."""
         results = dict(self.map(stage, task, inputs, shared, *more))
         return [results[index] for index in range(len(inputs))]
 
-    def check(self, batch: Batch, settings: Mapping[str, Any], distinct: int = 1) -> Array:
+    def check(
+        self, batch: Batch, settings: Mapping[str, Any], columns: Sequence[str] = (), distinct: int = 1
+    ) -> Array:
         """Read every sample once, so that a bad one stops the run now, and claim the folder for these contents.
 
-        Returns `distinct` different points, if the batch has so many.
+        `columns` of labels must exist. Returns `distinct` different points, if the batch has so many.
         """
-        checked = self.gather("Checking", _check, batch.inputs, (distinct, self.folder is not None))
+        checked = self.gather("Checking", _check, batch.inputs, (distinct, columns, self.folder is not None))
         found = distinct_cells(np.concatenate([each.distinct for each in checked]), distinct)
-        if self.folder and len(found) == distinct:
-            checksums = [each.checksum for each in checked]
-            self.folder.claim({"version": own_version(), "batch": batch.describe(), "checksums": checksums, **settings})
+        if len(found) == distinct:
+            self.claim(
+                {"batch": batch.describe(), "checksums": [each.checksum for each in checked], **settings}
+            )
         return found
 
-    def record(self, command: str, batch: Batch, settings: Mapping[str, Any]) -> dict[str, Any]:
-        described = batch.describe()
-        for each in batch.inputs:
-            described["samples"][each.source.name]["file"] = str(each.source)
-        head = {"gpucyto": own_version(), "command": command, "backend": self.device, "settings": dict(settings)}
-        return head | {"seconds": self.seconds} | described
+    def claim(self, identity: Mapping[str, Any]) -> None:
+        if self.folder:
+            self.folder.claim({"version": own_version(), **identity})
+
+    def finish(self, command: str, batch: Batch | None, settings: Mapping[str, Any]) -> None:
+        """Write run.json, which marks the folder as finished."""
+        record = {
+            "gpucyto": own_version(),
+            "command": command,
+            "backend": self.device,
+            "settings": dict(settings),
+        }
+        if self.folder:
+            self.folder.finish(record | {"seconds": self.seconds} | (batch.describe() if batch else {}))
 
     def _map(
         self,
@@ -102,8 +132,9 @@ class Job:
                 yield index, folder.load(f"{stage}-{index}", kind)
             else:
                 todo[index] = item
-        resumed = f" ({len(items) - len(todo)} of {len(items)} done earlier)" if len(todo) < len(items) else ""
-        with self.stage(stage + resumed, sum(sizes[index] for index in todo)) as advance:
+        if len(todo) < len(items):
+            log.info(f"{stage}: {len(items) - len(todo)} of {len(items)} were done earlier")
+        with self.stage(stage, sum(sizes[index] for index in todo)) as advance:
             for index, result in self.executor.map(task, todo, shared):
                 if folder:
                     folder.store(f"{stage}-{index}", result)
@@ -123,8 +154,8 @@ def _describe_backend(name: str, _: None) -> str:
     return f"{backend.name} ({backend.device})"
 
 
-def _check(sample: Input, wanted: tuple[int, bool]) -> Checked:
-    count, with_checksum = wanted
+def _check(sample: Input, wanted: tuple[int, Sequence[str], bool]) -> Checked:
+    count, columns, with_checksum = wanted
     events = sample.source.read()
     sample.check_finite(events)
     distinct = distinct_cells(sample.points(events[:: max(1, len(events) // (2 * count))]), count)
@@ -133,5 +164,10 @@ def _check(sample: Input, wanted: tuple[int, bool]) -> Checked:
     if not with_checksum:
         return Checked(0, distinct)
     inverse = sample.compensation.inverse
-    described = repr((sample.source.keywords, None if inverse is None else inverse.tolist()))
-    return Checked(zlib.crc32(events, zlib.crc32(described.encode(errors="replace"))), distinct)
+    labels = [encode_labels(read_column(sample.source, name), len(events), sample.source) for name in columns]
+    described = (
+        sample.source.keywords,
+        inverse is None or inverse.tolist(),
+        [(each.names.tolist(), zlib.crc32(each.codes)) for each in labels],
+    )
+    return Checked(zlib.crc32(events, zlib.crc32(ascii(described).encode())), distinct)

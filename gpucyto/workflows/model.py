@@ -55,7 +55,9 @@ class SpadeModel:
             "format": TREE_FORMAT,
             "markers": self.recipe.markers,
             "transforms": {name: asdict(transform) for name, transform in self.recipe.transforms.items()},
-            "compensation": spillover if isinstance(spillover, str) else vars(spillover) | {"matrix": spillover.matrix.tolist()},
+            "compensation": spillover
+            if isinstance(spillover, str)
+            else vars(spillover) | {"matrix": spillover.matrix.tolist()},
             "renamed": [[*pair, marker] for pair, marker in self.recipe.renamed.items()],
             "settings": asdict(self.settings),
             "far_distance": float(self.tree.far_distance),
@@ -77,21 +79,35 @@ def load_tree(path: PathLike) -> SpadeModel:
                 about = json.loads(stored["about"].item())
                 if about["format"] <= TREE_FORMAT:
                     return _model(about, stored)
-        except (ValueError, LookupError, TypeError, AttributeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        except (
+            ValueError,
+            LookupError,
+            TypeError,
+            AttributeError,
+            EOFError,
+            RuntimeError,
+            zipfile.BadZipFile,
+            zlib.error,
+        ) as error:
             raise InputError(f"{path} is not a saved tree, or is damaged: {error}") from None
     raise InputError(f"{path} was written by a later gpucyto (format {about['format']}). Upgrade to open it.")
 
 
 def _model(about: dict[str, Any], stored: Any) -> SpadeModel:
     arrays = {name: np.ascontiguousarray(stored[name], dtype) for name, dtype in ARRAYS.items()}
-    tree, positions = Tree(**arrays, far_distance=float(about["far_distance"])), stored["positions"].astype(float)
+    tree, positions = (
+        Tree(**arrays, far_distance=float(about["far_distance"])),
+        stored["positions"].astype(float),
+    )
     transforms = {name: Transform(**fields) for name, fields in about["transforms"].items()}
     for transform in transforms.values():
         check_choice("transform", transform.kind, ("arcsinh", "logicle", "none"))
         check_number("its parameter", transform.parameter, 0)
     spillover, markers = about["compensation"], tuple(about["markers"])
     if not isinstance(spillover, str):
-        spillover = Spillover(tuple(spillover["names"]), np.array(spillover["matrix"], float), spillover["origin"])
+        spillover = Spillover(
+            tuple(spillover["names"]), np.array(spillover["matrix"], float), spillover["origin"]
+        )
     shapes = (tree.pool.shape, tree.centers.shape, tree.edges.shape, positions.shape)
     if (
         shapes != ((len(tree.pool_nodes), len(markers)), (tree.k, len(markers)), (tree.k - 1, 2), (tree.k, 2))
@@ -102,4 +118,6 @@ def _model(about: dict[str, Any], stored: Any) -> SpadeModel:
     ):
         raise ValueError("its parts do not fit together")
     renamed = {(channel, own): marker for channel, own, marker in about["renamed"]}
-    return SpadeModel(tree, Recipe(markers, transforms, spillover, renamed), Settings(**about["settings"]), positions)
+    return SpadeModel(
+        tree, Recipe(markers, transforms, spillover, renamed), Settings(**about["settings"]), positions
+    )

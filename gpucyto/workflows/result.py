@@ -14,8 +14,7 @@ from gpucyto.engine.arrays import Array
 from gpucyto.errors import InputError
 from gpucyto.io.design import find_sample, read_design
 from gpucyto.io.files import PathLike, reading
-from gpucyto.io.markers import find_column
-from gpucyto.io.names import Column, Role
+from gpucyto.io.markers import find_name
 from gpucyto.io.tables import write_table, written_text
 from gpucyto.spade.groups import suggest_groups
 from gpucyto.spade.statistics import fold_table
@@ -87,7 +86,9 @@ class SpadeResult:
         """The share of each node's events (rows) in each gated population (columns). Give an array per sample."""
         gates = [np.asarray(each, object) for each in populations]
         if [each.shape for each in gates] != [each.shape for each in self.labels]:
-            raise InputError("populations needs an array for each sample, with a name for each of its events.")
+            raise InputError(
+                "populations needs an array for each sample, with a name for each of its events."
+            )
         nodes = pd.Series(np.concatenate(self.labels), name="node")
         counts = pd.crosstab(nodes, pd.Series(np.concatenate(gates), name="population"))
         return counts.reindex(self.counts.index, fill_value=0).div(self.counts.sum(axis=1), axis=0)
@@ -101,8 +102,7 @@ class SpadeResult:
         self.model.save(path)
 
     def find_marker(self, typed: str) -> str:
-        columns = [Column(name, "", name, Role.ANTIBODY, True) for name in self.measured_markers]
-        return columns[find_column(typed, columns, "the run")].name
+        return self.measured_markers[find_name(typed, self.measured_markers, "the run")]
 
     def find_sample(self, typed: str) -> str:
         if name := find_sample(typed, self._files(), "The run"):
@@ -138,10 +138,14 @@ def load_run(folder: PathLike) -> SpadeResult:
     diagnostics = _read(folder / "samples.csv", ["sample", "file"]).set_index("sample")
     expected = pd.MultiIndex.from_product([diagnostics.index, range(1, model.tree.k + 1)])
     if "node" not in nodes or not expected.equals(pd.MultiIndex.from_frame(nodes[["sample", "node"]])):
-        raise InputError(f"{folder / 'nodes.csv'} has been changed: it needs a row per sample and node, in order.")
+        raise InputError(
+            f"{folder / 'nodes.csv'} has been changed: it needs a row per sample and node, in order."
+        )
     more: dict[str, Any] = {}
     if (folder / "design.csv").exists():
-        more["design"] = _read(folder / "design.csv", ["file"], dtype=str).set_index("file").fillna("").rename_axis(None)
+        more["design"] = (
+            _read(folder / "design.csv", ["file"], dtype=str).set_index("file").fillna("").rename_axis(None)
+        )
     if (folder / "groups.csv").exists():
         more["groups"] = _read(folder / "groups.csv", ["group"]).set_index("node")["group"]
         more["group_statistics"] = _read(folder / "group_statistics.csv", ["sample", "group"])
@@ -151,7 +155,9 @@ def load_run(folder: PathLike) -> SpadeResult:
 def _read(path: Path, text: list[str], dtype: Any = None) -> pd.DataFrame:
     with reading(path) as file:
         try:
-            table = pd.read_csv(file, dtype=dtype or dict.fromkeys(text, str), keep_default_na=False, na_values=[""])
+            table = pd.read_csv(
+                file, dtype=dtype or dict.fromkeys(text, str), keep_default_na=False, na_values=[""]
+            )
             for column in table if dtype else text:
                 table[column] = table[column].fillna("").map(written_text)
         except (ValueError, KeyError) as error:

@@ -79,14 +79,16 @@ def apply_tree(
     if reading.get("markers") is not None:
         raise InputError("A saved tree has its own markers.")
     model = tree if isinstance(tree, SpadeModel) else load_tree(tree)
-    return run_apply(open_batch(samples, model.recipe, **reading), model, design, groups, Job(backend, client, progress))
+    return run_apply(
+        open_batch(samples, model.recipe, **reading), model, design, groups, Job(backend, client, progress)
+    )
 
 
 def run_spade(batch: Batch, settings: Settings, design: Any, groups: Any, job: Job) -> SpadeResult:
     if settings.k > batch.events:
         raise InputError(f"k is {settings.k:,}, but the samples have only {batch.events:,} events. Lower k.")
     design, groups, identity = _annotations(batch, design, groups, settings.k)
-    reserve = job.check(batch, identity | asdict(settings), settings.k)
+    reserve = job.check(batch, identity | asdict(settings), distinct=settings.k)
     check_reserve(reserve, settings.k)
 
     densities = np.empty((len(batch.inputs), len(DIAGNOSTICS)))
@@ -100,7 +102,9 @@ def run_spade(batch: Batch, settings: Settings, design: Any, groups: Any, job: J
     pool = pool_cells(downsampled(), reserve, settings)
     tree = job.step("Clustering", _cluster, pool, (settings, job.backend), Tree)
     result = _label_batch(batch, SpadeModel(tree, batch.recipe, settings), design, groups, job)
-    measured = pd.DataFrame(densities, result.diagnostics.index, DIAGNOSTICS).astype({"kept": int, "outliers": int})
+    measured = pd.DataFrame(densities, result.diagnostics.index, DIAGNOSTICS).astype(
+        {"kept": int, "outliers": int}
+    )
     return replace(result, diagnostics=result.diagnostics.join(measured))
 
 
@@ -113,9 +117,11 @@ def run_apply(batch: Batch, model: SpadeModel, design: Any, groups: Any, job: Jo
 def _annotations(batch: Batch, design: Any, groups: Any, k: int) -> tuple[Any, Any, dict[str, Any]]:
     """The checked design and groups, and their contents as part of a run's identity."""
     if design is not None:
-        design = read_design(design, {each.source.name: each.source.path for each in batch.inputs})
+        design = read_design(design, batch.paths)
     if groups is not None:
-        groups = check_integer("groups", groups, 1, k) if isinstance(groups, Integral) else read_groups(groups, k)
+        groups = (
+            check_integer("groups", groups, 1, k) if isinstance(groups, Integral) else read_groups(groups, k)
+        )
     contents = [given.to_csv() if hasattr(given, "to_csv") else given for given in (design, groups)]
     return design, groups, {"annotations": contents}
 
@@ -142,14 +148,22 @@ def _label(sample: Input, shared: tuple[Tree, Array, str, Path | None]) -> Label
     events = sample.source.read()
     linear = sample.compensation.apply(events)
     labels, distances = tree.upsample(sample.scaled(linear), get_backend(backend))
-    columns, transform = list(sample.columns.values()), partial(apply_transforms, transforms=list(sample.transforms.values()))
+    columns, transform = (
+        list(sample.columns.values()),
+        partial(apply_transforms, transforms=list(sample.transforms.values())),
+    )
     parts = [summarise(linear, columns, labels, tree.k, transform)]
     if group_of_node.any():
         parts.append(summarise(linear, columns, group_of_node[labels], group_of_node.max(), transform))
     if folder:
         write_copy(folder, sample, events, labels)
-    counts, values = np.concatenate([part.counts for part in parts]), np.hstack([part.values for part in parts])
-    return Labelled(labels[:0].copy() if folder else labels, int((distances > tree.far_distance).sum()), counts, values)
+    counts, values = (
+        np.concatenate([part.counts for part in parts]),
+        np.hstack([part.values for part in parts]),
+    )
+    return Labelled(
+        labels[:0].copy() if folder else labels, int((distances > tree.far_distance).sum()), counts, values
+    )
 
 
 def _label_batch(batch: Batch, model: SpadeModel, design: Any, groups: Any, job: Job) -> SpadeResult:
@@ -165,7 +179,10 @@ def _label_batch(batch: Batch, model: SpadeModel, design: Any, groups: Any, job:
 
     shared = (tree, group_of_node, job.backend, folder)
     results = job.gather("Upsampling", _label, batch.inputs, shared, Labelled, copy_is_gone)
-    sizes, markers = np.array([each.source.size for each in batch.inputs]), [list(each.columns) for each in batch.inputs]
+    sizes, markers = (
+        np.array([each.source.size for each in batch.inputs]),
+        [list(each.columns) for each in batch.inputs],
+    )
 
     def table(rows: slice, labels: pd.Index) -> pd.DataFrame:
         summaries = [Summary(each.counts[rows], each.values[:, rows]) for each in results]

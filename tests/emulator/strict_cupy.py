@@ -8,9 +8,7 @@ from .build import KernelFault, build, launch
 
 __all__ = ["KernelFault", "make_cupy"]
 
-FUNCTIONS = (
-    "argsort ascontiguousarray concatenate full take_along_axis zeros"
-)
+FUNCTIONS = "argsort ascontiguousarray concatenate full take_along_axis zeros"
 METHODS = {"astype", "max", "min", "reshape", "sum", "view", "any"}
 
 

@@ -98,7 +98,8 @@ def _for_nearby_queries(search: Callable[[Array, Blocks, Array], None], queries:
     """Call `search(rows, packets, homes)` on runs of the queries, sorted so that a packet needs few leaves."""
     homes, queries = np.empty(len(queries), np.int64), read_only(queries)
     thread_map(
-        lambda rows: find_homes(queries[rows], tree.marker, tree.cut, homes[rows]), slices(len(queries), 1 << 16)
+        lambda rows: find_homes(queries[rows], tree.marker, tree.cut, homes[rows]),
+        slices(len(queries), 1 << 16),
     )
     order = np.argsort(homes.astype(np.min_scalar_type(len(tree.marker))), kind="stable")
 
@@ -116,7 +117,9 @@ def _smallest(
     indices, scores = np.empty((len(queries), k), np.int64), np.empty((len(queries), k), np.float32)
 
     def search(rows: Array, packets: Blocks, homes: Array) -> None:
-        best = Best(np.full((len(rows), k), np.inf, np.float32), np.full((len(rows), k), np.iinfo(np.int64).max))
+        best = Best(
+            np.full((len(rows), k), np.inf, np.float32), np.full((len(rows), k), np.iinfo(np.int64).max)
+        )
         keep_smallest(tree, packets, homes, int(metric), sizes_for(rows), Scratch.allocate(), best)
         scores[rows], indices[rows] = best
 

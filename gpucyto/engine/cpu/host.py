@@ -18,7 +18,9 @@ def arcsinh(values: Array, cofactors: Array) -> Array:
     out = np.empty(values.shape, np.float32)
     source, target = read_only(np.ascontiguousarray(values).ravel()), out.ravel()
     factors = np.tile(1 / cofactors, LANES)  # a long inner loop, however few the columns
-    thread_map(lambda run: _arcsinh(source[run], factors, target[run]), slices(len(source), len(factors) * 256))
+    thread_map(
+        lambda run: _arcsinh(source[run], factors, target[run]), slices(len(source), len(factors) * 256)
+    )
     return out
 
 
@@ -49,8 +51,21 @@ def halve_bins(points: Array, order: Array, starts: Array, stops: Array) -> tupl
 
     def halve(runs: slice) -> None:
         longest = (stops[runs] - starts[runs]).max()
-        scratch = np.empty((2, longest), np.float32), np.empty(longest, np.int64), np.empty((2, points.shape[1]))
-        _halve(read_only(points), order, starts[runs], stops[runs], *scratch, markers[runs], cuts[runs], sizes[runs])
+        scratch = (
+            np.empty((2, longest), np.float32),
+            np.empty(longest, np.int64),
+            np.empty((2, points.shape[1])),
+        )
+        _halve(
+            read_only(points),
+            order,
+            starts[runs],
+            stops[runs],
+            *scratch,
+            markers[runs],
+            cuts[runs],
+            sizes[runs],
+        )
 
     borders = np.unique(np.linspace(0, len(starts), 2 * thread_count() + 1).astype(int))
     thread_map(halve, [slice(*pair) for pair in pairwise(borders)])

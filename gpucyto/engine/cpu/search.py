@@ -168,7 +168,9 @@ def _try_block(
 @inline
 def _insert(scores: Array, indices: Array, score: float, index: int) -> None:
     place = len(scores) - 1
-    while place and (score < scores[place - 1] or (score == scores[place - 1] and index < indices[place - 1])):
+    while place and (
+        score < scores[place - 1] or (score == scores[place - 1] and index < indices[place - 1])
+    ):
         scores[place], indices[place] = scores[place - 1], indices[place - 1]
         place -= 1
     scores[place], indices[place] = score, index

@@ -11,7 +11,18 @@ import numpy as np
 
 from gpucyto.engine.arrays import Array
 from gpucyto.engine.cpu.blocks import Blocks, Grid, encode, gather, grid_over, read_only
-from gpucyto.engine.cpu.simd import LANES, absolute, first_lane, inline, kernel, load, load_row, maximum, minimum, splat
+from gpucyto.engine.cpu.simd import (
+    LANES,
+    absolute,
+    first_lane,
+    inline,
+    kernel,
+    load,
+    load_row,
+    maximum,
+    minimum,
+    splat,
+)
 from gpucyto.engine.host import VARIANCE_TIE
 
 LEAF = 2 * LANES
@@ -36,7 +47,14 @@ def build_tree(points: Array, *, sort: bool, filtered: bool) -> Tree:
     order = np.arange(len(points))
     marker, cut = np.zeros(width, np.int64), np.full(width, np.inf, np.float32)
     if sort:
-        _sort(read_only(points), order, marker, cut, np.empty(len(points), np.float32), np.empty((2, points.shape[1])))
+        _sort(
+            read_only(points),
+            order,
+            marker,
+            cut,
+            np.empty(len(points), np.float32),
+            np.empty((2, points.shape[1])),
+        )
     gathered = gather(points, order, LEAF // LANES)
     low = np.full((2 * width, points.shape[1]), np.inf, np.float32)
     high = -low
@@ -140,7 +158,9 @@ def find_homes(queries: Array, marker: Array, cut: Array, homes: Array) -> None:
 
 
 @inline
-def next_leaf(tree: Tree, packet: Array, limits: Array, squared: bool, home: int, step: int) -> tuple[int, int]:
+def next_leaf(
+    tree: Tree, packet: Array, limits: Array, squared: bool, home: int, step: int
+) -> tuple[int, int]:
     """From `step` on, the first step whose leaf is within some query's limit, and a bit for each such query.
 
     Step s visits leaf s XOR home: the home leaf, then its sibling, then its cousins, and so on outwards.

@@ -59,7 +59,9 @@ class CudaBackend(Backend):
         def keys(rows: slice, columns: slice, queries: Columns, refs: Columns) -> Array:
             least = self.xp.full((min(k, refs.size), queries.size), NO_KEY, np.uint64)
             for rank in range(len(least)):
-                first_keys = least[rank - 1] + np.uint64(1) if rank else self.xp.zeros(queries.size, np.uint64)
+                first_keys = (
+                    least[rank - 1] + np.uint64(1) if rank else self.xp.zeros(queries.size, np.uint64)
+                )
                 kernels.reduce("next_nearest", queries, refs, first_keys, least[rank])
             return least.T
 
@@ -75,7 +77,9 @@ class CudaBackend(Backend):
             kernels.reduce("ward_partners", queries, refs, *map(self.xp.asarray, given), least)
             return least[:, None]
 
-        partners, costs = self._within_memory(lambda: self._smallest(kernels, centroids[asking], centroids, 1, keys))
+        partners, costs = self._within_memory(
+            lambda: self._smallest(kernels, centroids[asking], centroids, 1, keys)
+        )
         return partners[:, 0], costs[:, 0]
 
     def quadratic_form(self, centers: Array, weights: Array) -> tuple[Array, float]:
@@ -99,7 +103,10 @@ class CudaBackend(Backend):
     ) -> tuple[Array, Array]:
         """Merge the chunks' sorted keys. Scores are compared by their bits, which keeps subnormals apart."""
         xp = array_module(queries, refs)
-        indices, scores = xp.zeros((len(queries), k), np.int64), xp.full((len(queries), k), 2**32 - 1, np.uint32)
+        indices, scores = (
+            xp.zeros((len(queries), k), np.int64),
+            xp.full((len(queries), k), 2**32 - 1, np.uint32),
+        )
         for rows, columns, some_queries, some_refs in self._chunks(kernels, queries, refs, 2 * k):
             keys = _beside(scores, keys_of(rows, columns, some_queries, some_refs))
             found = (keys & np.uint64(2**32 - 1)).astype(np.int64) + columns.start
@@ -108,7 +115,10 @@ class CudaBackend(Backend):
                 found = xp.concatenate([indices[rows], found], axis=1)
                 bits = xp.concatenate([scores[rows], bits], axis=1)
                 order = xp.argsort(bits, axis=1, kind="stable")[:, :k]
-                found, bits = xp.take_along_axis(found, order, axis=1), xp.take_along_axis(bits, order, axis=1)
+                found, bits = (
+                    xp.take_along_axis(found, order, axis=1),
+                    xp.take_along_axis(bits, order, axis=1),
+                )
             indices[rows], scores[rows] = found, bits
         return indices, scores.view(np.float32)
 
@@ -119,7 +129,9 @@ class CudaBackend(Backend):
                 return work()
             except self.xp.cuda.memory.OutOfMemoryError as error:
                 if self.chunk_values <= SMALLEST_CHUNK:
-                    raise BackendError(f"The GPU has no memory left, even for small chunks: {error}") from None
+                    raise BackendError(
+                        f"The GPU has no memory left, even for small chunks: {error}"
+                    ) from None
                 self.chunk_values //= 4
 
 

@@ -10,7 +10,9 @@ def open_device() -> CudaBackend:
     try:
         import cupy
     except ImportError as error:
-        raise BackendError(f"CuPy cannot be imported ({error}). The cuda12 and cuda13 extras install it.") from None
+        raise BackendError(
+            f"CuPy cannot be imported ({error}). The cuda12 and cuda13 extras install it."
+        ) from None
     try:
         backend = CudaBackend(cupy)
         wrong = disagreements(backend)

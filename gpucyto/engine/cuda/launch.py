@@ -38,7 +38,10 @@ class Kernels:
 
     def reduce(self, kernel: str, queries: Columns, refs: Columns, *arguments: Any) -> None:
         """Launch a kernel of the tiled loop. With few queries, the references are split across blocks too."""
-        query_tiles, ref_tiles = queries.words.shape[1] // self._tile.queries, refs.words.shape[1] // self._tile.refs
+        query_tiles, ref_tiles = (
+            queries.words.shape[1] // self._tile.queries,
+            refs.words.shape[1] // self._tile.refs,
+        )
         grid = (query_tiles, min(ref_tiles, max(1, self._blocks // query_tiles)))
         problem = (queries.words, refs.words, queries.size, refs.size, len(queries.words))
         self.launch(kernel, grid, *problem, *arguments)
@@ -52,7 +55,11 @@ class Kernels:
         """CuPy hands a kernel whatever bytes it is given."""
         if not parameter.is_array:
             return parameter.dtype(value)
-        if isinstance(value, self._cupy.ndarray) and value.dtype == parameter.dtype and value.flags.c_contiguous:
+        if (
+            isinstance(value, self._cupy.ndarray)
+            and value.dtype == parameter.dtype
+            and value.flags.c_contiguous
+        ):
             return value
         raise TypeError(f"{parameter.name} must be a contiguous device array of {parameter.dtype.__name__}")
 

@@ -1,0 +1,1 @@
+"""Results as files that people look at: figures, the HTML page, and the graph."""
