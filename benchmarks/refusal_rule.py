@@ -27,8 +27,7 @@ def cases(samples, rng):
         yield (a, names_a), (b, names_b.astype(str))
         for _ in range(TRIALS):
             in_a, in_b = (
-                np.isin(own, rng.choice(names, rng.integers(1, len(names) + 1), False))
-                for own in (names_a, names_b)
+                np.isin(own, rng.choice(names, rng.integers(1, len(names) + 1), False)) for own in (names_a, names_b)
             )
             yield (a[in_a], names_a[in_a]), (b[in_b], names_b[in_b].astype(str))
         for name in rng.choice(names, 2, False):
@@ -56,19 +55,12 @@ def main(folder, *limits):
     rules = {"paper": {"preset": "paper"}, "default": {}}
     for text in limits:
         rules[text] = dict(zip(("max_range_share", "max_sd"), map(float, text.split(",")), strict=True))
-    print(
-        "| Study | Rule | Present | Right | Missed | Wrong partner | Absent | Falsely matched |\n"
-        + "|---" * 8
-        + "|"
-    )
+    print("| Study | Rule | Present | Right | Missed | Wrong partner | Absent | Falsely matched |\n" + "|---" * 8 + "|")
     for study, samples in load_gated(folder).items():
         pairs = list(cases(list(samples.values()), np.random.default_rng(0)))
         for name, rule in rules.items():
             n = sum((tally(a, b, **rule) for a, b in pairs), Counter())
-            rates = [
-                count / n["present"]
-                for count in (n["right"], n["present"] - n["right"] - n["wrong"], n["wrong"])
-            ]
+            rates = [count / n["present"] for count in (n["right"], n["present"] - n["right"] - n["wrong"], n["wrong"])]
             cells = [
                 study,
                 name,

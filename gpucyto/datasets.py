@@ -55,9 +55,7 @@ RESPONSES = {"B": {"pS6": 25, "pErk": 5}, "monocyte": {"pNFkB": 3}}  # the stimu
 
 @dataclass(frozen=True, eq=False)
 class SimulatedBatch:
-    samples: list[Sample] = field(
-        repr=False
-    )  # raw counts; each donor's reference, then the stimulated sample
+    samples: list[Sample] = field(repr=False)  # raw counts; each donor's reference, then the stimulated sample
     populations: list[Array] = field(repr=False)  # the true population of each event
     design: pd.DataFrame
 
@@ -70,9 +68,7 @@ class SimulatedBatch:
         return paths
 
 
-def simulate_batch(
-    samples: int = 6, events: int = 20_000, markers: int = 24, *, seed: int = 0
-) -> SimulatedBatch:
+def simulate_batch(samples: int = 6, events: int = 20_000, markers: int = 24, *, seed: int = 0) -> SimulatedBatch:
     """Pairs of a reference and a stimulated sample. The stimulus raises pS6 and pErk in B cells."""
     names = [
         f"donor{at // 2 + 1}_{'stimulated' if at % 2 else 'reference'}"
@@ -108,12 +104,8 @@ def simulate_sample(
     )
     names = [*LINEAGE, *SIGNALLING, *(f"M{number}" for number in range(19, markers + 1))][:markers]
     rng = np.random.default_rng(seed)
-    start, end = _profiles(names, stimulated) + rng.normal(0, 0.12, markers).astype(
-        np.float32
-    )  # this file's drift
-    shares = np.array([share for share, _, _ in POPULATIONS.values()]) * rng.lognormal(
-        0, 0.2, len(POPULATIONS)
-    )
+    start, end = _profiles(names, stimulated) + rng.normal(0, 0.12, markers).astype(np.float32)  # this file's drift
+    shares = np.array([share for share, _, _ in POPULATIONS.values()]) * rng.lognormal(0, 0.2, len(POPULATIONS))
     kinds = rng.choice(len(shares), events, p=shares / shares.sum())
 
     values = np.empty((events, 1 + markers), np.float32)
@@ -124,9 +116,7 @@ def simulate_sample(
         level = start[kind] + maturity * (end - start)[kind] + size
         spread = np.where(level > 3.5, 0.55, 1.1)  # dim markers are the noisy ones
         counts = rng.poisson(np.exp(level + spread * rng.normal(size=level.shape)))
-        values[rows, 1:] = np.where(
-            counts > 0, counts - rng.random(counts.shape), 0
-        )  # as instruments randomise
+        values[rows, 1:] = np.where(counts > 0, counts - rng.random(counts.shape), 0)  # as instruments randomise
     channels = ("Time", *(f"Ch{number}Di" for number in range(1, markers + 1)))
     sample = Sample(values, channels, ("", *names), {"$CYT": "simulated CyTOF"}, name)
     return sample, np.array(list(POPULATIONS), object)[kinds]

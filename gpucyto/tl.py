@@ -35,7 +35,7 @@ def spade(
     """
     samples, rows = _samples(adata, sample_key, layer)
     result = fit_spade(samples, **options)
-    about = {"edges": result.edges, "centers": result.centers, "positions": result.model.positions}
+    about: dict[str, Any] = {"edges": result.edges, "centers": result.centers, "positions": result.model.positions}
     params = {name: value for name, value in asdict(result.model.settings).items() if value is not None}
     about |= {
         "markers": list(result.markers),
@@ -100,15 +100,12 @@ def _samples(adata: Any, key: str | None, layer: str | None) -> tuple[dict[str, 
     values = adata.X if layer is None else adata.layers[layer]
     groups = adata.obs.groupby(key, observed=True).indices if key else {"all": slice(None)}
     samples = {
-        str(name): anndata.AnnData(values[rows], adata.obs.iloc[rows], adata.var)
-        for name, rows in groups.items()
+        str(name): anndata.AnnData(values[rows], adata.obs.iloc[rows], adata.var) for name, rows in groups.items()
     }
     return samples, np.concatenate([np.arange(adata.n_obs)[rows] for rows in groups.values()])
 
 
-def _write(
-    adata: Any, key: str, rows: Array, labels: Sequence[Array], about: dict[str, Any], copy: bool
-) -> Any:
+def _write(adata: Any, key: str, rows: Array, labels: Sequence[Array], about: dict[str, Any], copy: bool) -> Any:
     """Labels are categories of text, as scanpy's plots expect. Background is missing."""
     adata = adata.copy() if copy else adata
     codes, names = pd.factorize(np.concatenate(labels)[rows.argsort()], sort=True)

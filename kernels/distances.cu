@@ -2,10 +2,8 @@
 
 #include "metrics.cuh"
 #include "tile.cuh"
+#include "keys.cuh"
 #include "reductions.cuh"
-
-// Two blocks on each multiprocessor, so that one computes while the other waits for a slab.
-#define KERNEL extern "C" __global__ void __launch_bounds__(THREADS, 2)
 
 KERNEL store_distances(const Word* queries, const Word* refs, Index query_count, Index ref_count, int markers,
                        float* distances) {

@@ -1,23 +1,6 @@
 // What happens to the sums. Threads and blocks that share a query meet in integer atomics only, so the result
 // does not depend on the order in which they run.
 
-// A score's bits above a reference's index: the least key is the least score, and then the lowest index.
-typedef unsigned long long Key;
-constexpr Key NO_KEY = ~Key(0);
-
-__device__ inline Key key_of(float score, Index ref) { return Key(__float_as_uint(score)) << 32 | Key(ref); }
-
-__device__ inline float score_of(Key key) {
-    return __uint_as_float(min(unsigned(key >> 32), 0x7f800000u));  // NO_KEY reads as infinity
-}
-
-__device__ inline Sum least_of(const Sum (&sums)[COLUMNS]) {
-    Sum least = sums[0];
-#pragma unroll
-    for (int column = 1; column < COLUMNS; ++column) least = min(least, sums[column]);  // skips NaN
-    return least;
-}
-
 struct Store {
     struct State {};
     Index ref_count;

@@ -11,6 +11,9 @@ constexpr int THREADS = SIDE * SIDE;
 constexpr int TILE_QUERIES = SIDE * ROWS;
 constexpr int TILE_REFS = SIDE * COLUMNS;
 
+// Two blocks on each multiprocessor, so that one computes while the other waits for a slab.
+#define KERNEL extern "C" __global__ void __launch_bounds__(THREADS, 2)
+
 struct alignas(16) Quad {
     Word at[4];
 };

@@ -27,9 +27,7 @@ def doctor(backend: o.Backend = "auto") -> None:
             f"no: {why_unavailable(name)}" if why_unavailable(name) else f"yes: {get_backend(name).device}",
         )
     chosen = get_backend(backend)
-    print(
-        f"\nRuns use {chosen.name}, {'the first of these that works' if backend == 'auto' else 'as asked'}."
-    )
+    print(f"\nRuns use {chosen.name}, {'the first of these that works' if backend == 'auto' else 'as asked'}.")
     if wrong := disagreements(chosen):
         print(f"Self-test FAILED: wrong {', '.join(wrong)}.")
         raise Exit(1)

@@ -42,9 +42,7 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """SPADE and QFMatch for mass- and flow-cytometry batches, on a GPU or the CPU."""
 
@@ -60,9 +58,7 @@ def main() -> None:
     except MemoryError as error:
         sys.exit(f"Error: out of memory. {error}")
     except SystemExit as ending:
-        if (
-            ending.code == 130
-        ):  # Ctrl-C: files are written whole or not at all, so threads need no waiting for
+        if ending.code == 130:  # Ctrl-C: files are written whole or not at all, so threads need no waiting for
             print("Stopped. The same command goes on from the finished files.", file=sys.stderr, flush=True)
             os._exit(130)
         raise

@@ -23,9 +23,7 @@ def match(
         Option(help="The column or channel of clusters. Default: cluster each file.", metavar="NAME"),
     ] = None,
     markers: o.Markers = None,
-    reference: Annotated[
-        str | None, Option(help="Match every file against this one of them.", metavar="FILE")
-    ] = None,
+    reference: Annotated[str | None, Option(help="Match every file against this one of them.", metavar="FILE")] = None,
     versus: Annotated[
         list[str] | None,
         Option(help="A second class of files, whose template is matched to the first's.", metavar="FILES"),
@@ -37,9 +35,7 @@ def match(
     max_sd: Annotated[float | None, Option(help="...and above so many SDs.")] = None,
     bins: o.Bins = None,
     events_per_bin: Annotated[float | None, Option(help="Instead of --bins, for two files.")] = None,
-    k: Annotated[
-        int, Option("--k", help="Clusters per file, with no labels and other than two markers.")
-    ] = 20,
+    k: Annotated[int, Option("--k", help="Clusters per file, with no labels and other than two markers.")] = 20,
     seed: o.Seed = 0,
     panel: o.Panel = None,
     transform: o.Transform = "auto",
@@ -68,7 +64,7 @@ def match(
         raise InputError("Matching needs at least two files.")
     if (events_per_bin is not None and not is_pair) or (reference and versus):
         raise InputError("--events-per-bin is for two files, and --reference does not go with --versus.")
-    settings = {
+    settings: dict[str, Any] = {
         "labels": labels,
         "reference": reference,
         "first_class": len(first),

@@ -19,28 +19,18 @@ Markers = Annotated[
     str | None,
     Option(help="Such as CD3,CD4, or a panel CSV. Default: the shared antibodies.", metavar="LIST"),
 ]
-Panel = Annotated[
-    Path | None, Option(help="A table of fcs_colname, antigen and marker_class.", metavar="CSV")
-]
+Panel = Annotated[Path | None, Option(help="A table of fcs_colname, antigen and marker_class.", metavar="CSV")]
 Transform = Annotated[str, Option(help="auto, arcsinh, logicle or none.", metavar="NAME")]
 Cofactor = Annotated[str | None, Option(help="For arcsinh, such as 5 or 150,CD3=600.", metavar="LIST")]
-Compensation = Annotated[
-    str | None, Option(help="auto (the default), none, or a spillover matrix.", metavar="CSV")
-]
-Design = Annotated[
-    Path | None, Option(help="A table of file and reference, for fold changes.", metavar="CSV")
-]
-Groups = Annotated[
-    str | None, Option(help="A number of node groups to suggest, or a table of them.", metavar="N|CSV")
-]
+Compensation = Annotated[str | None, Option(help="auto (the default), none, or a spillover matrix.", metavar="CSV")]
+Design = Annotated[Path | None, Option(help="A table of file and reference, for fold changes.", metavar="CSV")]
+Groups = Annotated[str | None, Option(help="A number of node groups to suggest, or a table of them.", metavar="N|CSV")]
 Seed = Annotated[int, Option(help="One seed gives the same result on every machine.")]
 Bins = Annotated[int | None, Option(help="The number of adaptive bins.")]
 Figures = Annotated[str, Option(help="The figures' format: png, pdf or svg.", metavar="FORMAT")]
-Backend = Annotated[str, Option(help="auto, cuda, numba or numpy.", metavar="NAME")]
+Backend = Annotated[str, Option(help="auto, cuda, cuml, numba or numpy.", metavar="NAME")]
 Workers = Annotated[int | None, Option(help="Run on so many local Dask workers.", min=1, max=512)]
-Gpus = Annotated[
-    str | None, Option(help="Run on a local Dask worker per GPU: all, or such as 0,1.", metavar="LIST")
-]
+Gpus = Annotated[str | None, Option(help="Run on a local Dask worker per GPU: all, or such as 0,1.", metavar="LIST")]
 Scheduler = Annotated[str | None, Option(help="Run on an existing Dask cluster.", metavar="ADDRESS")]
 
 
@@ -90,8 +80,6 @@ def _cofactors(text: str | None) -> Any:
     if text is None:
         return None
     try:
-        return {
-            name or "*": float(value) for name, _, value in (part.rpartition("=") for part in text.split(","))
-        }
+        return {name or "*": float(value) for name, _, value in (part.rpartition("=") for part in text.split(","))}
     except ValueError:
         raise InputError(f'--cofactor takes numbers, such as 5 or 150,CD3=600, not "{text}".') from None

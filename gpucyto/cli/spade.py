@@ -29,20 +29,14 @@ def spade(
     transform: o.Transform = "auto",
     cofactor: o.Cofactor = None,
     compensation: o.Compensation = None,
-    preset: Annotated[
-        str, Option(help="default, or paper for the published procedure.", metavar="NAME")
-    ] = "default",
+    preset: Annotated[str, Option(help="default, or paper for the published procedure.", metavar="NAME")] = "default",
     radius_multiple: Annotated[float | None, Option(help="Of the median nearest-neighbour distance.")] = None,
-    radius_cap: Annotated[
-        float | None, Option(help="The share of a file that the median ball may hold.")
-    ] = None,
+    radius_cap: Annotated[float | None, Option(help="The share of a file that the median ball may hold.")] = None,
     outlier_percentile: Annotated[float | None, Option(help="Drop cells at or below this density.")] = None,
     target_share: Annotated[float | None, Option(help="Keep this share of each file.")] = None,
     target_number: Annotated[int | None, Option(help="Keep so many cells of each file.")] = None,
     target_percentile: Annotated[float | None, Option(help="Thin cells above this density.")] = None,
-    exact_counts: Annotated[
-        bool | None, Option(help="Count each cell against all cells of its file.")
-    ] = None,
+    exact_counts: Annotated[bool | None, Option(help="Count each cell against all cells of its file.")] = None,
     pool_size: Annotated[int | None, Option(help="The most cells to cluster.")] = None,
     clustering: Annotated[str | None, Option(help="ward or rounds.", metavar="NAME")] = None,
     figures: o.Figures = "png",
@@ -72,9 +66,7 @@ def spade(
     )
     batch = open_batch(files, **o.reading(markers, panel, transform, cofactor, compensation))
     with o.running(out, figures, backend, workers, gpus, scheduler) as job:
-        _finish(
-            "spade", run_spade(batch, settings, design, o.groups_from(groups), job), batch, job, out, figures
-        )
+        _finish("spade", run_spade(batch, settings, design, o.groups_from(groups), job), batch, job, out, figures)
 
 
 def apply(

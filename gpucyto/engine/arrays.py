@@ -39,14 +39,12 @@ def as_points(values: Any, name: str) -> Array:
         raise InputError(f"{name} must hold real numbers only: {error}") from None
     if points.ndim != 2 or not 1 <= points.shape[1] <= MAX_MARKERS:
         raise InputError(
-            f"{name} must have a row per event and 1 to {MAX_MARKERS:,} columns, "
-            f"but its shape is {points.shape}."
+            f"{name} must have a row per event and 1 to {MAX_MARKERS:,} columns, but its shape is {points.shape}."
         )
     if not all_finite(points):
         row, column = np.argwhere(~np.isfinite(to_host(points)))[0]
         raise InputError(
-            f"{name} has a value that is not a finite float32 at index [{row}, {column}]. "
-            "Remove or replace it."
+            f"{name} has a value that is not a finite float32 at index [{row}, {column}]. Remove or replace it."
         )
     return points
 

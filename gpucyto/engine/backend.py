@@ -87,16 +87,20 @@ def sum_limit(radius: float, metric: Metric) -> np.float32:
     return limit
 
 
+def contract_distances(a: Array, columns: Array, metric: Metric) -> Array:
+    """From the rows of `a` to points given marker by marker: the same points for all rows, or each row's own."""
+    term = np.abs if metric == Metric.MANHATTAN else np.square
+    total = np.zeros((len(a), columns.shape[-1]), np.float32)
+    gap = np.empty_like(total)
+    with np.errstate(over="ignore"):
+        for marker, column in enumerate(columns):
+            total += term(np.subtract(a[:, marker, None], column, out=gap), out=gap)
+    return np.sqrt(total) if metric == Metric.EUCLIDEAN else total
+
+
 def _distances(a: Array, b: Array, metric: Metric) -> Iterator[tuple[slice, Array]]:
     columns = np.ascontiguousarray(b.T)
-    term = np.abs if metric == Metric.MANHATTAN else np.square
-    for rows in slices(len(a), PAIRS_PER_CHUNK // len(b)):
-        total = np.zeros((rows.stop - rows.start, len(b)), np.float32)
-        gap = np.empty_like(total)
-        with np.errstate(over="ignore"):
-            for marker, column in enumerate(columns):
-                total += term(np.subtract(a[rows, marker, None], column, out=gap), out=gap)
-        yield rows, np.sqrt(total) if metric == Metric.EUCLIDEAN else total
+    return ((rows, contract_distances(a[rows], columns, metric)) for rows in slices(len(a), PAIRS_PER_CHUNK // len(b)))
 
 
 def _smallest(chunks: Iterator[tuple[slice, Array]], queries: int, k: int) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ from types import ModuleType
 from gpucyto.engine.backend import Backend
 from gpucyto.errors import BackendError, check_choice
 
-BACKENDS = ("cuda", "numba", "numpy")  # in the order that "auto" tries them
+BACKENDS = ("cuda", "cuml", "numba", "numpy")  # in the order that "auto" tries them
 
 log = logging.getLogger("gpucyto")
 
@@ -50,7 +50,9 @@ def why_unavailable(name: str) -> str:
 def _fastest() -> Backend:
     backend = get_backend(next(name for name in BACKENDS if not why_unavailable(name)))
     passed_over = [
-        f"Not {name}: {why_unavailable(name)}" for name in BACKENDS[: BACKENDS.index(backend.name)]
+        f"Not {name}: {why_unavailable(name)}"
+        for name in ("cuda", "numba")
+        if BACKENDS.index(name) < BACKENDS.index(backend.name)
     ]
     log.info(" ".join([f"Backend: {backend.name} ({backend.device}).", *passed_over]))
     return backend
@@ -67,9 +69,9 @@ def _load(name: str) -> Backend | str:
         except ImportError as error:
             return f"Numba cannot be imported ({error})."
         return NumbaBackend()
-    from gpucyto.engine.cuda.device import open_device
+    from gpucyto.engine.cuda.device import open_device, with_cuml_throughout
 
     try:
-        return open_device()
+        return open_device() if name == "cuda" else with_cuml_throughout(_load("cuda"))
     except BackendError as error:
         return str(error)

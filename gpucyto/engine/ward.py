@@ -65,9 +65,8 @@ def _join_all(points: Array, counts: Array, engine: Backend) -> tuple[Array, Arr
         changed[stay], changed[go], left[go] = True, True, False
         stale = (changed | changed[partner])[left]
         partner = (np.cumsum(left) - 1)[partner[left]]
-        centroids, searched, sizes, names, formed_at, cost = (
-            array[left] for array in (centroids, searched, sizes, names, formed_at, cost)
-        )
+        centroids, searched, sizes = centroids[left], searched[left], sizes[left]
+        names, formed_at, cost = names[left], formed_at[left], cost[left]
     return joined_to, height
 
 

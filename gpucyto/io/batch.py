@@ -77,6 +77,7 @@ class Recipe:
 
     markers: tuple[str, ...]
     transforms: dict[str, Transform]  # of every measured marker
+    technical: tuple[str, ...]  # those of them that are not antibodies
     spillover: Spillover | str  # a matrix, "auto" or "none"
     renamed: dict[tuple[str, str], str]  # the panel's marker for a (channel, marker) of the files
 
@@ -117,9 +118,7 @@ class Batch:
 def open_pair(a: Any, b: Any, not_markers: Sequence[str] = (), /, **reading: Unpack[Reading]) -> Batch:
     """Two samples, which may be one and the same."""
     first, second = open_source(a, "a"), open_source(b, "b")
-    names = (
-        (first.name, second.name) if first.name != second.name else (f"{first.name}_a", f"{second.name}_b")
-    )
+    names = (first.name, second.name) if first.name != second.name else (f"{first.name}_a", f"{second.name}_b")
     return open_batch(dict(zip(names, (first, second), strict=True)), None, not_markers, **reading)
 
 
@@ -133,9 +132,7 @@ def open_batch(
     if unknown := sorted(set(reading) - set(Reading.__annotations__)):
         raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
     sources = open_sources(samples)
-    typed, panel = _typed_markers(
-        saved.markers if saved else reading.get("markers"), reading.get("panel"), sources
-    )
+    typed, panel = _typed_markers(saved.markers if saved else reading.get("markers"), reading.get("panel"), sources)
     sources = [_renamed(_name_array(source, typed), saved.renamed if saved else {}) for source in sources]
     panel = read_panel(Path(panel)) if panel else None
     markers, samples_columns = choose_markers(sources, typed, panel, not_markers, as_typed=bool(saved))
@@ -148,7 +145,8 @@ def open_batch(
         asked, list(zip(sources, scales, strict=True)), names, markers, saved.transforms if saved else {}
     )
     spillover = _spillover(reading.get("compensation") or (saved.spillover if saved else "auto"))
-    inputs, renamed = [], {}
+    inputs: list[Input] = []
+    renamed: dict[tuple[str, str], str] = {}
     for source, columns, scale, places in zip(sources, samples_columns, scales, measured, strict=True):
         as_it_is = scale.kind == "already transformed" and asked.is_automatic
         own = {name: Transform("none") if as_it_is else transforms[name] for name in places}
@@ -157,16 +155,15 @@ def open_batch(
         light = replace(source, probe=source.probe[:0].copy())
         inputs.append(Input(light, tuple(markers), places, antibodies, own, compensation))
         given = zip(columns, source.markers, strict=True)
-        renamed |= {
-            (column.channel, own): column.marker for column, own in given if panel and column.marker != own
-        }
+        renamed |= {(column.channel, own): column.marker for column, own in given if panel and column.marker != own}
 
     log.info(f"Markers ({len(markers)}): {', '.join(markers)}")
     used = dict.fromkeys(str(each.transforms[marker]) for each in inputs for marker in markers)
     log.info(f"Scale: {'; '.join(used)} ({', '.join(dict.fromkeys(scale.kind for scale in scales))})")
     for description, count in Counter(each.compensation.description for each in inputs).items():
         log.info(f"Compensation: {description} ({count} of {len(inputs)} samples)")
-    return Batch(tuple(inputs), Recipe(tuple(markers), transforms, spillover, renamed))
+    technical = tuple(name for name in names if not any(name in each.antibodies for each in inputs))
+    return Batch(tuple(inputs), Recipe(tuple(markers), transforms, technical, spillover, renamed))
 
 
 def _renamed(source: Source, renamed: Mapping[tuple[str, str], str]) -> Source:
@@ -174,14 +171,10 @@ def _renamed(source: Source, renamed: Mapping[tuple[str, str], str]) -> Source:
     return replace(source, markers=tuple(renamed.get(pair, pair[1]) for pair in names))
 
 
-def _typed_markers(
-    markers: Any, panel: PathLike | None, sources: list[Source]
-) -> tuple[list[str] | None, Any]:
+def _typed_markers(markers: Any, panel: PathLike | None, sources: list[Source]) -> tuple[list[str] | None, Any]:
     if markers is None:
         return None, panel
-    if isinstance(markers, os.PathLike) or (
-        isinstance(markers, str) and markers.lower().endswith(TEXT_SUFFIXES)
-    ):
+    if isinstance(markers, os.PathLike) or (isinstance(markers, str) and markers.lower().endswith(TEXT_SUFFIXES)):
         return None, markers
     typed = []
     for marker in markers.split(",") if isinstance(markers, str) else markers:
@@ -220,9 +213,7 @@ def _spillover(setting: Any) -> Spillover | str:
     return read_spillover(Path(setting))
 
 
-def _compensation(
-    source: Source, columns: Sequence[Column], scale: Scale, spillover: Spillover | str
-) -> Compensation:
+def _compensation(source: Source, columns: Sequence[Column], scale: Scale, spillover: Spillover | str) -> Compensation:
     if isinstance(spillover, Spillover):
         return from_matrix(source, columns, spillover)
     if spillover == "auto" and scale.kind == "fluorescence":

@@ -64,27 +64,17 @@ def from_keywords(source: Source) -> Compensation:
     if len(fields) == count:
         return Compensation(f"none: {key} names channels but holds no matrix")
     if len(fields) != count * (count + 1) or not all(map(NUMBER.fullmatch, fields[count:])):
-        raise InputError(
-            f"{source}: its {key} keyword is damaged. Give a matrix, or set compensation to none."
-        )
+        raise InputError(f"{source}: its {key} keyword is damaged. Give a matrix, or set compensation to none.")
     places = {name: at for at, name in enumerate(source.channels)}
-    places = (
-        {str(at + 1): at for at in places.values()}
-        | {simple(name): at for name, at in places.items()}
-        | places
-    )
+    places = {str(at + 1): at for at in places.values()} | {simple(name): at for name, at in places.items()} | places
     columns = [places.get(name, places.get(simple(name))) for name in fields[:count]]
-    return _compensation(
-        source, Spillover(tuple(fields[:count]), _matrix(fields[count:], count, source), key), columns
-    )
+    return _compensation(source, Spillover(tuple(fields[:count]), _matrix(fields[count:], count, source), key), columns)
 
 
 def from_matrix(source: Source, columns: Sequence[Column], spillover: Spillover) -> Compensation:
     places = [find_column(name, columns, f"{source}, unlike {spillover.origin},") for name in spillover.names]
     if says_compensated(source, [source.channels[at] for at in places]):
-        raise InputError(
-            f"{source} says that it is already compensated, so {spillover.origin} was not applied."
-        )
+        raise InputError(f"{source} says that it is already compensated, so {spillover.origin} was not applied.")
     return _compensation(source, spillover, places)
 
 
@@ -139,11 +129,7 @@ def _compensation(source: Source, spillover: Spillover, places: Sequence[int | N
             f"{source} cannot be compensated: {spillover.origin} needs {', '.join(absent[:5])}, which the file "
             "lacks. Give a matrix or, if the file is already compensated, set compensation to none."
         )
-    if (
-        len(set(columns)) < len(columns)
-        or not np.isfinite(matrix).all()
-        or np.linalg.cond(matrix) > MAX_CONDITION
-    ):
+    if len(set(columns)) < len(columns) or not np.isfinite(matrix).all() or np.linalg.cond(matrix) > MAX_CONDITION:
         raise InputError(
             f"{source}: {spillover.origin} cannot be inverted. Give a matrix, or set compensation to none."
         )

@@ -37,27 +37,17 @@ def read_design(design: Any, samples: Mapping[str, Path | None]) -> pd.DataFrame
             continue
         if name in rows:
             raise InputError(f"{owner}: line {line} lists {name} a second time.")
-        reference = (
-            find_sample(row["reference"], samples, f"{owner}, line {line}") if row["reference"] else ""
-        )
+        reference = find_sample(row["reference"], samples, f"{owner}, line {line}") if row["reference"] else ""
         if reference is None:
-            raise InputError(
-                f'{owner}: in line {line}, the reference "{row["reference"]}" is not among the samples.'
-            )
+            raise InputError(f'{owner}: in line {line}, the reference "{row["reference"]}" is not among the samples.')
         rows[name] = {**row.drop("file"), "reference": reference}
-    unlisted = [
-        name
-        for name in samples
-        if name not in rows and all(name != row["reference"] for row in rows.values())
-    ]
+    unlisted = [name for name in samples if name not in rows and all(name != row["reference"] for row in rows.values())]
     if unlisted and strangers:  # one is probably a misspelling of the other
         raise InputError(f"{strangers[0]} The sample {unlisted[0]} has no line.")
     if unlisted:
         log.warning(f"{owner} does not list {', '.join(unlisted)}.")
     columns = [column for column in table if column != "file"]
-    return pd.DataFrame([rows.get(name, {}) for name in samples], list(samples), columns, dtype=str).fillna(
-        ""
-    )
+    return pd.DataFrame([rows.get(name, {}) for name in samples], list(samples), columns, dtype=str).fillna("")
 
 
 def find_sample(typed: str, samples: Mapping[str, Path | None], where: str) -> str | None:

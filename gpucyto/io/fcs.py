@@ -93,14 +93,10 @@ def open_fcs(path: Path) -> FcsFile:
             file_bytes = path.stat().st_size
             text = read_text(file, file_bytes)
             if text.keywords.get("$MODE", "L").upper() != "L":
-                raise InputError(
-                    f"holds histograms ($MODE is {text.keywords['$MODE']!r}), not a list of events"
-                )
+                raise InputError(f"holds histograms ($MODE is {text.keywords['$MODE']!r}), not a list of events")
             channels, stated_order = parse_channels(text.keywords), text.keywords.get("$BYTEORD", "")
             if not (order := BYTE_ORDERS.get(stated_order.replace(",", "").replace(" ", ""))):
-                raise InputError(
-                    f"has the $BYTEORD {stated_order!r}, which is neither little- nor big-endian"
-                )
+                raise InputError(f"has the $BYTEORD {stated_order!r}, which is neither little- nor big-endian")
             start, size = _find_data(text, sum(channel.width for channel in channels), file_bytes)
         except InputError as error:
             raise InputError(f"{path} {error}.") from None

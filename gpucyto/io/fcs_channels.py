@@ -91,17 +91,13 @@ def _channel(keywords: Mapping[str, str], prefix: str) -> Channel:
 
     # Floats are read without their range, so a range that makes no sense is no reason to refuse them.
     stated = keywords.get(f"{prefix}R", "")
-    span = (
-        _number(stated, f"{prefix}R") if datatype == "I" or re.fullmatch(r"[\d.]+(e\+?\d\d?)?", stated) else 0
-    )
+    span = _number(stated, f"{prefix}R") if datatype == "I" or re.fullmatch(r"[\d.]+(e\+?\d\d?)?", stated) else 0
     if datatype == "I" and span < 1:
         raise InputError(f"is damaged: {prefix}R is {stated!r}")
     # On a time channel $PnG is the length of a tick, not a gain.
     gain = 1 if name.lower() == "time" else _number(keywords.get(f"{prefix}G") or "1", f"{prefix}G")
     kind, marker = "u" if datatype == "I" else "f", keywords.get(f"{prefix}S", "")
-    return Channel(
-        name, marker, kind, -(-bits // 8), span, decades, log_zero or 1, gain if gain > 1e-9 else 1
-    )
+    return Channel(name, marker, kind, -(-bits // 8), span, decades, log_zero or 1, gain if gain > 1e-9 else 1)
 
 
 def _number(text: str, key: str) -> float:

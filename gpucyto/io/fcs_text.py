@@ -35,9 +35,7 @@ def read_text(file: BinaryIO, size: int) -> Text:
     if 0 < start < end <= min(size, start + MAX_TEXT_BYTES):
         supplement = _segment(file, start, end)
         if supplement[:1] == text[:1]:  # some instruments keep a zip archive there instead
-            keywords |= {
-                key: value for key, value in split_keywords(supplement).items() if key not in keywords
-            }
+            keywords |= {key: value for key, value in split_keywords(supplement).items() if key not in keywords}
     return Text(keywords, (data_start, data_end))
 
 

@@ -23,11 +23,7 @@ STORAGE_KEY = re.compile(r"\$(P\d+(DATATYPE|[BERNS])|(BEGIN|END)(DATA|STEXT|ANAL
 def write_fcs(path: PathLike, sample: Sample) -> None:
     """Write a sample's linear values and keywords as FCS 3.1."""
     events = np.asarray(sample.events, np.float32)
-    if (
-        events.ndim != 2
-        or not len(events)
-        or not events.shape[1] == len(sample.channels) == len(sample.markers)
-    ):
+    if events.ndim != 2 or not len(events) or not events.shape[1] == len(sample.channels) == len(sample.markers):
         raise InputError(f"{path} needs at least one event, and a channel and a marker name for each column.")
     keywords = {key.upper(): value for key, value in sample.keywords.items()}
     names = list(zip(sample.channels, sample.markers, strict=True))
@@ -78,9 +74,7 @@ def _write(
     chunks: Iterable[Array],
 ) -> None:
     keywords = {key: value for key, value in inherited.items() if not STORAGE_KEY.fullmatch(key)}
-    keywords |= dict.fromkeys(
-        ("$BEGINANALYSIS", "$ENDANALYSIS", "$BEGINSTEXT", "$ENDSTEXT", "$NEXTDATA"), "0"
-    )
+    keywords |= dict.fromkeys(("$BEGINANALYSIS", "$ENDANALYSIS", "$BEGINSTEXT", "$ENDSTEXT", "$NEXTDATA"), "0")
     keywords |= {"$MODE": "L", "$BYTEORD": "1,2,3,4", "$DATATYPE": "F" if events.itemsize == 4 else "D"}
     keywords |= {"$PAR": str(len(names)), "$TOT": str(len(events))}
     for number, ((name, marker), top) in enumerate(zip(names, ranges, strict=True), 1):
@@ -93,9 +87,7 @@ def _write(
     end = start + len(events) * len(names) * events.itemsize - 1
     offsets = (HEADER_BYTES, start - 1, *((start, end) if end <= LARGEST_HEADER_OFFSET else (0, 0)), 0, 0)
     with writing(path) as file:
-        file.write(
-            b"FCS3.1    " + b"".join(b"%8d" % offset for offset in offsets) + _text(keywords, start, end)
-        )
+        file.write(b"FCS3.1    " + b"".join(b"%8d" % offset for offset in offsets) + _text(keywords, start, end))
         for chunk in chunks:
             file.write(np.ascontiguousarray(chunk, chunk.dtype.newbyteorder("<")).data)
         file.write(b"00000000")  # no checksum

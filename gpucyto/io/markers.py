@@ -44,9 +44,7 @@ def read_panel(path: Path) -> Panel:
                 f"{path}: line {line} {f'repeats the channel {channel}' if channel else 'has no channel'}."
             )
         if kind not in ("type", "state", "none", ""):
-            raise InputError(
-                f'{path}: in line {line}, marker_class is "{kind}". It must be type, state or none.'
-            )
+            raise InputError(f'{path}: in line {line}, marker_class is "{kind}". It must be type, state or none.')
         panel.markers[simple(channel)] = row["antigen"]
         if kind == "type":
             panel.clustering.append(channel)
@@ -62,9 +60,7 @@ def line_up(sources: Sequence[Source], panel: Panel | None = None) -> list[list[
     for column in (column for columns in samples for column in columns):
         spellings[simple(column.name)].append(column.name)
     spelling = {key: min(names) for key, names in spellings.items()}
-    return [
-        [replace(column, name=spelling[simple(column.name)]) for column in columns] for columns in samples
-    ]
+    return [[replace(column, name=spelling[simple(column.name)]) for column in columns] for columns in samples]
 
 
 def choose_markers(
@@ -107,9 +103,7 @@ def find_column(typed: str, columns: Sequence[Column], owner: object) -> int:
     for matches in (
         lambda column: typed.strip() in (column.name, column.channel, column.marker),
         lambda column: wanted in map(simple, (column.name, column.channel, column.marker or column.name)),
-        lambda column: (
-            wanted in map(simple, re.split(r"[_\s/()\[\]]+", f"{column.name} {column.marker}".strip()))
-        ),
+        lambda column: wanted in map(simple, re.split(r"[_\s/()\[\]]+", f"{column.name} {column.marker}".strip())),
     ):
         found = [at for at, column in enumerate(columns) if wanted and matches(column)]
         # A name that two channels share is ambiguous even if one of them spells it exactly.
@@ -119,17 +113,13 @@ def find_column(typed: str, columns: Sequence[Column], owner: object) -> int:
         if found:
             options = " or ".join(_both_names(columns[at]) for at in sorted(set(found)))
             raise InputError(f'In {owner}, "{typed}" could be {options}. Give the channel instead.')
-    closest = max(
-        columns, key=lambda column: max(_likeness(wanted, name) for name in (column.name, column.channel))
-    )
+    closest = max(columns, key=lambda column: max(_likeness(wanted, name) for name in (column.name, column.channel)))
     raise InputError(f'{owner} has no marker "{typed}". The closest is {_both_names(closest)}.')
 
 
 def find_name(typed: str, names: Sequence[object], owner: object) -> int:
     """`find_column` among bare names."""
-    return find_column(
-        typed, [Column(str(name), "", str(name), Role.ANTIBODY, True) for name in names], owner
-    )
+    return find_column(typed, [Column(str(name), "", str(name), Role.ANTIBODY, True) for name in names], owner)
 
 
 def read_column(source: Source, typed: str) -> Any:
@@ -145,7 +135,7 @@ def read_column(source: Source, typed: str) -> Any:
 def channel_clashes(sources: Sequence[Source]) -> dict[str, str]:
     """A sentence for each channel that carries different markers in two samples, by its simple name."""
     first: dict[str, tuple[str, Source]] = {}
-    clashes = {}
+    clashes: dict[str, str] = {}
     for source in sources:
         for column in _columns(source, None):
             if column.named and column.marker and source.channels.count(column.channel) == 1:
@@ -162,13 +152,8 @@ def _columns(source: Source, panel: Panel | None) -> list[Column]:
     if not panel:
         return describe_columns(source.channels, source.markers)
     given = zip(source.channels, source.markers, strict=True)
-    columns = describe_columns(
-        source.channels, [panel.markers.get(simple(name)) or own for name, own in given]
-    )
-    return [
-        replace(each, role=Role.TECHNICAL) if simple(each.channel) in panel.unused else each
-        for each in columns
-    ]
+    columns = describe_columns(source.channels, [panel.markers.get(simple(name)) or own for name, own in given])
+    return [replace(each, role=Role.TECHNICAL) if simple(each.channel) in panel.unused else each for each in columns]
 
 
 def _choose(
@@ -182,16 +167,10 @@ def _choose(
     found = [columns[at] for columns, at in zip(samples, places, strict=True)]
     if simple(typed) in clashes and any(simple(column.channel) == simple(typed) for column in found):
         raise InputError(f"{clashes[simple(typed)]} Name the marker instead of the channel.")
-    name = (
-        typed
-        if as_typed
-        else min(found, key=lambda column: (not column.named, len(column.name), column.name)).name
-    )
+    name = typed if as_typed else min(found, key=lambda column: (not column.named, len(column.name), column.name)).name
     for source, columns, at in zip(sources, samples, places, strict=True):
         if any(column.name == name for column in columns[:at] + columns[at + 1 :]):
-            raise InputError(
-                f'"{typed}" is {name} in another sample, but {source} has {name} on another channel.'
-            )
+            raise InputError(f'"{typed}" is {name} in another sample, but {source} has {name} on another channel.')
         columns[at] = replace(columns[at], name=name)
     return name
 
@@ -208,13 +187,9 @@ def _shared_antibodies(sources: Sequence[Source], samples: list[list[Column]]) -
     if left_out := sorted({name for names in lists for name in names} - shared):
         if any(source.kind == "array" for source in sources):
             widths = ", ".join(f"{source} has {len(source.channels)}" for source in sources[:4])
-            raise InputError(
-                f"Arrays are lined up by position, so they need the same number of markers: {widths}."
-            )
+            raise InputError(f"Arrays are lined up by position, so they need the same number of markers: {widths}.")
         log.warning(f"Not in every sample, so not compared: {', '.join(left_out)}.")
-    return min(
-        [name for name in names if name in shared] for names in lists
-    )  # whatever the order of the files
+    return min([name for name in names if name in shared] for names in lists)  # whatever the order of the files
 
 
 def default_markers(columns: Sequence[Column]) -> list[str]:

@@ -6,21 +6,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 
-ELEMENTS = "Y|Ru|Rh|Pd|Ag|Cd|In|Sn|Sb|Te|I|Xe|Cs|Ba|La|Ce|Pr|Nd|Pm|Sm|Eu|Gd|Tb|Dy|Ho|Er|Tm|Yb|Lu|Hf|Ta|Os|Ir|Pt|Au|Pb|Bi"
+ELEMENTS = (
+    "Y|Ru|Rh|Pd|Ag|Cd|In|Sn|Sb|Te|I|Xe|Cs|Ba|La|Ce|Pr|Nd|Pm|Sm|Eu|Gd|Tb|Dy|Ho|Er|Tm|Yb|Lu|Hf|Ta|Os|Ir|Pt|Au|Pb|Bi"
+)
 MASS = r"(?:89|9\d|1\d\d|20\d)"
 ISOTOPE = rf"(?:{MASS}(?:{ELEMENTS})|(?:{ELEMENTS}){MASS})"  # case matters: Cd114 is cadmium, CD114 a marker
-METAL = re.compile(
-    rf"(?<![A-Za-z0-9])\(?({ISOTOPE})\)?(?:D[id])?(?![A-Za-z0-9])|\(({ISOTOPE}|\d+:\d+)\)D[id]$"
-)
+METAL = re.compile(rf"(?<![A-Za-z0-9])\(?({ISOTOPE})\)?(?:D[id])?(?![A-Za-z0-9])|\(({ISOTOPE}|\d+:\d+)\)D[id]$")
 DYES = (
     r"FITC|PE|APC|PerCP|ECD|PC[357](?:\.5)?|Cy ?[357](?:[.-]?5)?|H7|CF\d{3}|Fire ?\d*|Dazzle ?\d*|Texas ?Red|TR"
     r"|(?:BV|BUV|BB|SB|RB|RY|AF|Ax|V|R|eF|eFluor|Qdot|Vio|Alexa(?: ?Fluor™?)?) ?\d{3}"
     r"|Pac(?:ific)? ?(?:Blue?|Orange)|AmCyan|Krome ?Orange|KrO|Vio(?:Blue|Green)"
 )
 DYE = re.compile(rf"(?<![A-Za-z0-9])(?:{DYES})(?:-[AHW])?(?![A-Za-z0-9])", re.IGNORECASE)
-DETECTOR = re.compile(
-    r"(fl ?\d+|[bvry]l?\d+|uv\d+|yg\d+)([ -](a|h|w|height|area|log|lin|int|red))*", re.IGNORECASE
-)
+DETECTOR = re.compile(r"(fl ?\d+|[bvry]l?\d+|uv\d+|yg\d+)([ -](a|h|w|height|area|log|lin|int|red))*", re.IGNORECASE)
 
 
 class Role(Enum):
@@ -66,9 +64,7 @@ def has_metal(name: str) -> bool:
 
 def describe_columns(channels: Sequence[str], markers: Sequence[str]) -> list[Column]:
     # Mouse markers are written like cadmium (Cd103), so metals are stripped only where other metals occur.
-    metals = any(
-        found and not found[0].startswith("Cd") for found in map(METAL.search, [*channels, *markers])
-    )
+    metals = any(found and not found[0].startswith("Cd") for found in map(METAL.search, [*channels, *markers]))
     columns = [_describe(channel, marker, metals) for channel, marker in zip(channels, markers, strict=True)]
     columns = _mark_spare_pulses(columns)
     uses, seen, described = Counter(simple(column.name) for column in columns), Counter[str](), []
@@ -107,9 +103,7 @@ def _describe(channel: str, marker: str, metals: bool) -> Column:
     elif TECHNICAL.search(words) or re.match(r"(?i)[fs]sc?\b", channel):
         role = Role.TECHNICAL
         name = channel if words in ("empty", "blank", "unused") else name
-    elif bare or (
-        not metals and marker and simple(marker) != simple(channel) and not DETECTOR.fullmatch(marker)
-    ):
+    elif bare or (not metals and marker and simple(marker) != simple(channel) and not DETECTOR.fullmatch(marker)):
         role = Role.ANTIBODY
     else:
         role = Role.TECHNICAL if metals and SERVICE_METALS.search(channel) else Role.UNNAMED

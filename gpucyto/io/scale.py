@@ -89,9 +89,7 @@ def choose_transforms(
         if len(raw) > 1:
             kinds = " but ".join(f"{source} is {kind}" for kind, source in raw.items())
             raise InputError(f"The samples need one scale: {kinds}. Give a cofactor to run them together.")
-    scales = sorted(
-        (scale for _, scale in samples if scale.kind in raw), key=lambda each: (each.top, each.kind)
-    )
+    scales = sorted((scale for _, scale in samples if scale.kind in raw), key=lambda each: (each.top, each.kind))
     middle = scales[len(scales) // 2] if scales else Scale("mass cytometry")
     if asked.kind == "logicle":
         return dict.fromkeys(names, Transform("logicle", middle.top))
@@ -115,9 +113,7 @@ def judge_scale(source: Source, columns: Sequence[Column]) -> Scale:
     if cytof or 2 * len(set(metals) & set(signal)) > len(signal):
         if small:  # an unstained control is as dim, but its DNA channels are not
             return Scale(
-                "already transformed"
-                if np.abs(probe[:, metals or signal]).max() < TRANSFORMED_BELOW
-                else "unclear"
+                "already transformed" if np.abs(probe[:, metals or signal]).max() < TRANSFORMED_BELOW else "unclear"
             )
         return Scale("mass cytometry", MASS_TOP)
     if source.kind == "table":

@@ -49,9 +49,7 @@ class Source:
 def open_sources(samples: Any) -> list[Source]:
     """Open one sample, a sequence of them, or a mapping from names to them. Folders and globs are expanded."""
     if isinstance(samples, Mapping):
-        sources = [
-            replace(open_source(sample, str(name)), name=str(name)) for name, sample in samples.items()
-        ]
+        sources = [replace(open_source(sample, str(name)), name=str(name)) for name, sample in samples.items()]
     else:
         listed = [samples] if _is_one_sample(samples) or not isinstance(samples, Iterable) else samples
         expanded = [each for sample in listed for each in (_expand(sample) if _is_path(sample) else [sample])]
@@ -75,9 +73,7 @@ def open_source(sample: Any, name: str) -> Source:
     if _is_anndata(sample):
         events = sample.X.toarray() if hasattr(sample.X, "toarray") else sample.X
         channels, markers = _anndata_names(sample)
-        return replace(
-            _in_memory("frame", name, events, channels, markers), annotations=partial(_same, sample.obs)
-        )
+        return replace(_in_memory("frame", name, events, channels, markers), annotations=partial(_same, sample.obs))
     if isinstance(sample, pd.DataFrame):
         channels, events = _numeric_columns(sample)
         return replace(_in_memory("frame", name, events, channels), annotations=partial(_same, sample))
@@ -91,12 +87,8 @@ def _open_path(path: Path) -> Source:
         channels, markers = zip(*((channel.name, channel.marker) for channel in file.channels), strict=True)
         stem = path.stem if path.suffix.lower() in FCS_SUFFIXES else path.name
         step = max(-(-file.size // 4), PROBE_EVENTS // 4)
-        probe = np.vstack(
-            [file.read(run=slice(at, at + PROBE_EVENTS // 4)) for at in range(0, file.size, step)]
-        )
-        return Source(
-            "fcs", stem, channels, markers, file.size, probe, file.read, None, file.keywords, path, file
-        )
+        probe = np.vstack([file.read(run=slice(at, at + PROBE_EVENTS // 4)) for at in range(0, file.size, step)])
+        return Source("fcs", stem, channels, markers, file.size, probe, file.read, None, file.keywords, path, file)
     source = open_source(_load_table(path), str(path))
     lazy = {
         "read": partial(_read_table, path.absolute(), "read"),
@@ -179,21 +171,15 @@ def _from_fcsparser(meta: Mapping[str, Any], table: pd.DataFrame) -> Sample:
     keywords = {key.upper(): str(value).strip() for key, value in meta.items() if not key.startswith("_")}
     for number, (_, described) in enumerate(meta.get("_channels_", pd.DataFrame()).iterrows(), 1):
         for key, value in described.dropna().items():
-            keywords[key.replace("n", str(number), 1)] = (
-                ",".join(value) if isinstance(value, list) else str(value)
-            )
+            keywords[key.replace("n", str(number), 1)] = ",".join(value) if isinstance(value, list) else str(value)
     try:
         channels = parse_channels(keywords)
         if len(channels) != table.shape[1]:
             raise InputError(f"describes {len(channels)} channels but holds {table.shape[1]}")
     except InputError as error:
         raise InputError(f"The (meta, DataFrame) pair {error}.") from None
-    events = np.column_stack(
-        [channel.linear(table.iloc[:, at].to_numpy()) for at, channel in enumerate(channels)]
-    )
-    return Sample(
-        events, tuple(each.name for each in channels), tuple(each.marker for each in channels), keywords
-    )
+    events = np.column_stack([channel.linear(table.iloc[:, at].to_numpy()) for at, channel in enumerate(channels)])
+    return Sample(events, tuple(each.name for each in channels), tuple(each.marker for each in channels), keywords)
 
 
 def _is_path(sample: object) -> bool:
@@ -211,12 +197,7 @@ def _is_fcsparser_result(sample: object) -> bool:
 def _is_one_sample(sample: Any) -> bool:
     if isinstance(sample, array_module(sample).ndarray):
         return bool(sample.ndim != 3)
-    return (
-        isinstance(sample, pd.DataFrame)
-        or _is_path(sample)
-        or _is_anndata(sample)
-        or _is_fcsparser_result(sample)
-    )
+    return isinstance(sample, pd.DataFrame) or _is_path(sample) or _is_anndata(sample) or _is_fcsparser_result(sample)
 
 
 def _expand(pattern: Any) -> list[Path]:

@@ -132,9 +132,7 @@ def split_rows(content: str, path: Path, limit: int | None = None) -> tuple[str,
     for separator in SEPARATORS:
         rows = list(islice(_rows(content, separator, path), limit))
         if 2 * sum(len(row.cells) > 1 for row in rows) > len(rows):
-            if separator != "," or any(
-                len(row.cells) > 1 and not NUMBER.fullmatch(row.cells[-1]) for row in rows
-            ):
+            if separator != "," or any(len(row.cells) > 1 and not NUMBER.fullmatch(row.cells[-1]) for row in rows):
                 return separator, rows
             if len(rows[0].cells) > 1 or any(len(row.cells) > 2 for row in rows):
                 return separator, rows
@@ -165,9 +163,9 @@ def _events_header(rows: list[Row], path: Path) -> Row:
     if not numeric:
         raise InputError(f"{path} has no events: no row of numbers was found.")
     for at, row in enumerate(rows):
-        if 2 * sum(
-            bool(NUMBER.fullmatch(cell)) for column, cell in enumerate(row.cells) if column in numeric
-        ) > len(numeric):
+        if 2 * sum(bool(NUMBER.fullmatch(cell)) for column, cell in enumerate(row.cells) if column in numeric) > len(
+            numeric
+        ):
             if at:
                 return max(rows[:at], key=lambda above: above.filled)
             break
@@ -191,9 +189,7 @@ def _rows(content: str, separator: str, path: object) -> Iterator[Row]:
 def _text(path: Path) -> Iterator[io.TextIOWrapper]:
     with reading(path) as file:
         try:
-            with io.TextIOWrapper(
-                gzip.open(file) if path.suffix.lower() == ".gz" else file, "utf-8-sig"
-            ) as text:
+            with io.TextIOWrapper(gzip.open(file) if path.suffix.lower() == ".gz" else file, "utf-8-sig") as text:
                 yield text
         except UnicodeDecodeError:
             raise InputError(f'{path} is not UTF-8 text. In a spreadsheet, save it as "CSV UTF-8".') from None

@@ -40,9 +40,7 @@ class Bins:
             values, nodes = points[rows].ravel(), np.zeros(rows.stop - rows.start, np.int64)
             starts = np.arange(len(nodes)) * points.shape[1]
             while (self.leaf_bin[nodes] < 0).any():
-                nodes = self.low_child[nodes] + (
-                    values[starts + self.split_marker[nodes]] > self.split_cut[nodes]
-                )
+                nodes = self.low_child[nodes] + (values[starts + self.split_marker[nodes]] > self.split_cut[nodes])
             return self.leaf_bin[nodes]
 
         return np.concatenate(thread_map(descend, slices(len(points), 1 << 13)))
@@ -54,16 +52,10 @@ def bin_count(events: int, bins: int | None, events_per_bin: float | None, defau
         raise InputError("Give bins or events_per_bin, not both.")
     if bins is not None:
         return check_integer("bins", bins, 1, MAX_BINS)
-    per_bin = (
-        max(default_per_bin, 1)
-        if events_per_bin is None
-        else check_number("events_per_bin", events_per_bin, 1)
-    )
+    per_bin = max(default_per_bin, 1) if events_per_bin is None else check_number("events_per_bin", events_per_bin, 1)
     count = 1 << int(events / per_bin).bit_length()
     if events_per_bin is not None and count > MAX_BINS:
-        raise InputError(
-            f"events_per_bin={events_per_bin} would make {count:,} bins. The limit is {MAX_BINS:,}."
-        )
+        raise InputError(f"events_per_bin={events_per_bin} would make {count:,} bins. The limit is {MAX_BINS:,}.")
     return min(count, DEFAULT_MOST_BINS) if events_per_bin is None else count
 
 
@@ -107,9 +99,7 @@ def make_bins(points: Array, count: int, engine: Backend) -> Bins:
     )
     index[order], leaf_bin[leaves] = np.repeat(np.arange(len(leaves)), counts), np.arange(len(leaves))
     centers = (loops.group_sums(points, index, len(leaves)) / counts[:, None]).astype(np.float32)
-    return Bins(
-        low[leaves], high[leaves], centers, counts, index, marker[:made], cut[:made], child[:made], leaf_bin
-    )
+    return Bins(low[leaves], high[leaves], centers, counts, index, marker[:made], cut[:made], child[:made], leaf_bin)
 
 
 def _extremes(points: Array) -> tuple[Array, Array]:

@@ -34,11 +34,7 @@ class Gap:
 def make_rule(preset: str, max_range_share: float | None, max_sd: float | None) -> Rule | None:
     given = {"max_range_share": max_range_share, "max_sd": max_sd}
     limits = {name: check_number(name, value, 0) for name, value in given.items() if value is not None}
-    return (
-        None
-        if check_choice("preset", preset, ("default", "paper")) == "paper" and not limits
-        else Rule(**limits)
-    )
+    return None if check_choice("preset", preset, ("default", "paper")) == "paper" and not limits else Rule(**limits)
 
 
 def marker_ranges(populations: Populations) -> Array:
@@ -47,9 +43,7 @@ def marker_ranges(populations: Populations) -> Array:
     return np.where(ranges > 0, ranges, 1)
 
 
-def widest_gap(
-    populations: Populations, first: int, second: int, ranges: Array, rule: Rule | None
-) -> Gap | None:
+def widest_gap(populations: Populations, first: int, second: int, ranges: Array, rule: Rule | None) -> Gap | None:
     """The worst of the markers that break the rule, if any does."""
     if rule is None:
         return None

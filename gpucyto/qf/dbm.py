@@ -44,9 +44,7 @@ def dbm_clusters(points: ArrayLike) -> Array:
     """A cluster number from 1, largest first, for each event of two transformed markers. -1 is background."""
     points = to_host(as_points(points, "points"))
     if points.shape[1] != 2:
-        raise InputError(
-            f"DBM clusters two markers at a time, not {points.shape[1]}. Choose two, or use fit_spade."
-        )
+        raise InputError(f"DBM clusters two markers at a time, not {points.shape[1]}. Choose two, or use fit_spade.")
     labels, columns = np.full(len(points), -1), points.T.astype(np.float64, order="C")
     if len(points) < 2:
         return labels
@@ -67,9 +65,7 @@ def dbm_clusters(points: ArrayLike) -> Array:
 
 
 def _not_stray(columns: Array) -> Array:
-    low, high = np.quantile(
-        columns[:, :: max(1, columns.shape[1] // 20_000)], [0.001, 0.999], axis=1, method="nearest"
-    )
+    low, high = np.quantile(columns[:, :: max(1, columns.shape[1] // 20_000)], [0.001, 0.999], axis=1, method="nearest")
     reach = np.where(high > low, 3 * (high - low), np.inf)
     return ((columns >= (low - reach)[:, None]) & (columns <= (high + reach)[:, None])).all(axis=0)
 
@@ -120,9 +116,7 @@ def _uphill_pointers(surface: Surface, density: Array, critical: float) -> Array
     x, y = (1, 0), (0, 1)
     slope = down * surface.mean_of(x) + right * surface.mean_of(y)
     square = (
-        down**2 * surface.mean_of(x, x)
-        + 2 * down * right * surface.mean_of(x, y)
-        + right**2 * surface.mean_of(y, y)
+        down**2 * surface.mean_of(x, x) + 2 * down * right * surface.mean_of(x, y) + right**2 * surface.mean_of(y, y)
     )
     climbs = (slope > critical * surface.error_of(slope, square)) & (around.max(axis=0) > density)
     return np.arange(GRID * GRID) + ((down * GRID + right) * climbs).ravel()

@@ -33,9 +33,7 @@ class Form:
         products, largest = engine.quadratic_form(scaled, weights)
         return cls(products / (largest or 1))
 
-    def distances(
-        self, first: ArrayLike | slice = slice(None), second: ArrayLike | slice = slice(None)
-    ) -> Array:
+    def distances(self, first: ArrayLike | slice = slice(None), second: ArrayLike | slice = slice(None)) -> Array:
         """D from each of the first histograms to each of the second."""
         own, every = self.products.diagonal(), np.arange(len(self.products))
         rows, columns = every[first], every[second]  # type: ignore[index]
@@ -61,9 +59,7 @@ class Form:
 
 def histograms(rows: Array, bins: Array, row_count: int, bin_count: int) -> Array:
     """How many events of each row fall in each bin."""
-    return np.bincount(rows.astype(np.int64) * bin_count + bins, minlength=row_count * bin_count).reshape(
-        -1, bin_count
-    )
+    return np.bincount(rows.astype(np.int64) * bin_count + bins, minlength=row_count * bin_count).reshape(-1, bin_count)
 
 
 def chi_square(counts: Array) -> float:
@@ -95,9 +91,7 @@ def _counts(values: ArrayLike, name: str, bins: int) -> Array:
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must hold numbers: {error}") from None
     if counts.ndim not in (1, 2) or counts.shape[-1] != bins or not counts.size:
-        raise InputError(
-            f"{name} needs a value for each of the {bins:,} bins, but its shape is {counts.shape}."
-        )
+        raise InputError(f"{name} needs a value for each of the {bins:,} bins, but its shape is {counts.shape}.")
     if not (np.isfinite(counts).all() and (counts >= 0).all() and (counts.sum(axis=-1) > 0).all()):
         raise InputError(f"{name} must hold finite counts that are not negative, and not all 0.")
     return counts

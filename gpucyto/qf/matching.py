@@ -33,9 +33,7 @@ class Matching:
     refusals: list[Refusal]
 
 
-def match(
-    form: Form, populations: Populations, first_count: int, ranges: Array, rule: Rule | None
-) -> Matching:
+def match(form: Form, populations: Populations, first_count: int, ranges: Array, rule: Rule | None) -> Matching:
     scores = form.distances(slice(first_count), slice(first_count, None))
     if not scores.size:
         return Matching(scores, [], [])

@@ -32,9 +32,7 @@ class Populations:
         return len(self.names)
 
     def take(self, members: Array) -> "Populations":
-        return Populations(
-            self.names[members], self.shares[members], self.means[members], self.variances[members]
-        )
+        return Populations(self.names[members], self.shares[members], self.means[members], self.variances[members])
 
     def union(self, members: Sequence[int]) -> tuple[float, Array, Array]:
         """The share, means and SDs of some populations taken together."""
@@ -45,9 +43,7 @@ class Populations:
 
 
 def concatenate(parts: Sequence[Populations]) -> Populations:
-    return Populations(
-        *(np.concatenate(each) for each in zip(*(vars(part).values() for part in parts), strict=True))
-    )
+    return Populations(*(np.concatenate(each) for each in zip(*(vars(part).values() for part in parts), strict=True)))
 
 
 def encode_labels(labels: Any, events: int, owner: object) -> Labels:
@@ -57,9 +53,7 @@ def encode_labels(labels: Any, events: int, owner: object) -> Labels:
         raise InputError(f"{owner} has {events:,} events, but its labels have the shape {np.shape(labels)}.")
     codes, found = pd.factorize(np.array(labels, object) if isinstance(labels, list | tuple) else labels)
     tidy = [_tidy(name) for name in found.tolist()]
-    names = sorted(
-        set(tidy) - {None}, key=lambda name: (0, name, "") if isinstance(name, Real) else (1, 0, str(name))
-    )
+    names = sorted(set(tidy) - {None}, key=lambda name: (0, name, "") if isinstance(name, Real) else (1, 0, str(name)))
     if len(names) > MAX_CLUSTERS:
         raise InputError(
             f"{owner} has {len(names):,} different labels. The limit is {MAX_CLUSTERS:,}: are they labels?"
@@ -75,9 +69,7 @@ def describe(points: Array, labels: Labels) -> Populations:
     means = loops.group_sums(points, codes, count) / np.maximum(sizes, 1)[:, None]
     squares, nearly = np.zeros_like(means), means.astype(np.float32)
     for rows in slices(len(points), (1 << 18) // points.shape[1]):
-        squares += loops.group_sums(
-            np.square(points[rows] - nearly.take(codes[rows], axis=0)), codes[rows], count
-        )
+        squares += loops.group_sums(np.square(points[rows] - nearly.take(codes[rows], axis=0)), codes[rows], count)
     return Populations(labels.names, sizes[1:] / len(points), means[1:], squares[1:] / sizes[1:, None])
 
 

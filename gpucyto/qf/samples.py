@@ -15,7 +15,9 @@ from gpucyto.qf.distance import Form, histograms
 RANKING_BINS, RANKING_EVENTS, PAIRED_MARKERS = 256, 20_000, 12
 
 
-def bin_together(samples: Sequence[Array], bins: int | None, per_bin: float | None, engine: Backend) -> tuple[Bins, Array]:
+def bin_together(
+    samples: Sequence[Array], bins: int | None, per_bin: float | None, engine: Backend
+) -> tuple[Bins, Array]:
     """The bins, and a row of counts for each sample."""
     points = np.ascontiguousarray(np.concatenate(samples))
     made = make_bins(points, bin_count(len(points), bins, per_bin, usual_events_per_bin(len(points))), engine)

@@ -75,9 +75,7 @@ def _most_typical_first(clusters: Clusters) -> Array:
     return samples[np.argsort(np.round(costs, 6), kind="stable")]
 
 
-def _best_metas(
-    clusters: Clusters, own: Array, others: Array, metas: Array, ranges: Array, rule: Rule | None
-) -> Array:
+def _best_metas(clusters: Clusters, own: Array, others: Array, metas: Array, ranges: Array, rule: Rule | None) -> Array:
     """Match one sample's clusters to the template of `others`. A cluster that spans several takes the closest."""
     found = np.full(len(own), UNPLACED)
     if not len(own) or not len(others):

@@ -35,9 +35,7 @@ def plot_mds(distances: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     ax = axes_or_new(ax, SIZE)
     ax.scatter(*points.T)
     for at in np.argsort(-squares.mean(axis=1))[:MOST_NAMED]:
-        ax.annotate(
-            text(distances.index[at]), points[at], (0, 5), textcoords="offset points", fontsize=7, ha="center"
-        )
+        ax.annotate(text(distances.index[at]), points[at], (0, 5), textcoords="offset points", fontsize=7, ha="center")
     shares = spreads / (spreads.sum() or 1)
     ax.set(xlabel=f"MDS 1 ({shares[0]:.0%})", ylabel=f"MDS 2 ({shares[1]:.0%})")
     ax.set_aspect("equal", "datalim")
@@ -49,9 +47,7 @@ def plot_frequencies(template: Template, *, ax: Axes | None = None) -> Axes:
     """The percent of each sample in each meta-cluster. Grey is absent."""
     ax, table = axes_or_new(ax, SIZE), template.frequencies
     palette = colormaps["viridis"].with_extremes(bad=ABSENT)
-    image = ax.imshow(
-        table.where(table > 0), palette, LogNorm(0.1, 100), aspect="auto", interpolation="nearest"
-    )
+    image = ax.imshow(table.where(table > 0), palette, LogNorm(0.1, 100), aspect="auto", interpolation="nearest")
     label_ticks(ax, table.columns, table.index)
     ax.set_ylabel("population")
     ax.figure.colorbar(image, ax=ax, label="percent of the sample")

@@ -42,10 +42,10 @@ def new_axes(size: tuple[float, float], rows: int = 1, columns: int = 1) -> Any:
 
 def label_ticks(ax: Axes, columns: Any, rows: Any, most: int = 60) -> None:
     """Name the cells of an image, skipping some where there are many."""
-    for axis, names, style in ((ax.xaxis, columns, {"rotation": 90}), (ax.yaxis, rows, {})):
+    for axis, names, rotation in ((ax.xaxis, columns, 90), (ax.yaxis, rows, 0)):
         step = -(-len(names) // most)
         axis.set_ticks(
-            range(0, len(names), step), [text(name) for name in names[::step]], fontsize=8, **style
+            range(0, len(names), step), [text(name) for name in names[::step]], fontsize=8, rotation=rotation
         )
 
 

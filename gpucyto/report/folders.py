@@ -31,7 +31,9 @@ def write_spade(result: SpadeResult, folder: Path, kind: str) -> None:
     )
     grids = {"markers": list(result.markers)}
     if result.design is not None and result.design["reference"].any():
-        grids["fold"] = _most_changed(result.fold_changes())[:16]
+        grids["fold"] = [
+            name for name in _most_changed(result.fold_changes()) if name not in result.model.recipe.technical
+        ][:16]
     for name, markers in grids.items():
         markers = markers[:MOST_PANELS]
         axes = new_axes(*tree_figures.grid_shape(result, len(markers)))
@@ -57,9 +59,7 @@ def write_match(result: MatchResult, folder: Path, kind: str) -> None:
     if ranked:
         write_table(folder / "differences.csv", pd.concat(ranked, names=["a", "b"]).reset_index(["a", "b"]))
     for rank, each in enumerate(sorted(result.matches, key=lambda each: -each.score)[:DIFFERENCE_FIGURES], 1):
-        axes = match_figures.plot_differences(
-            result, each, axes=new_axes(match_figures.DIFFERENCES_SIZE, 2, 3)
-        )
+        axes = match_figures.plot_differences(result, each, axes=new_axes(match_figures.DIFFERENCES_SIZE, 2, 3))
         save(axes, folder / f"differences_{rank}.{kind}")
 
 
@@ -75,15 +75,11 @@ def write_template(template: Template, folder: Path, kind: str) -> None:
 
 def write_distances(distances: pd.DataFrame, folder: Path, kind: str) -> None:
     write_table(folder / "distances.csv", distances.reset_index(allow_duplicates=True))
-    save(
-        batch_figures.plot_distances(distances, ax=new_axes(batch_figures.SIZE)), folder / f"distances.{kind}"
-    )
+    save(batch_figures.plot_distances(distances, ax=new_axes(batch_figures.SIZE)), folder / f"distances.{kind}")
     save(batch_figures.plot_mds(distances, ax=new_axes(batch_figures.SIZE)), folder / f"mds.{kind}")
 
 
 def _most_changed(folds: pd.DataFrame) -> list[str]:
     """Markers by how far the nodes that change most do so, on average over the samples."""
     by_node = folds.filter(regex="^fold_").groupby(folds["node"]).median()
-    return [
-        name.removeprefix("fold_") for name in by_node.abs().quantile(0.9).sort_values(ascending=False).index
-    ]
+    return [name.removeprefix("fold_") for name in by_node.abs().quantile(0.9).sort_values(ascending=False).index]

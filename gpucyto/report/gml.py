@@ -18,9 +18,7 @@ def write_gml(result: SpadeResult, path: Path) -> None:
     for node, count in result.counts.sum(axis=1).items():
         (x, y), center = 40 * result.model.positions[node - 1], result.centers[node - 1]
         values = " ".join(f"{key} {value:.6f}" for key, value in zip(keys, center, strict=True))
-        lines.append(
-            f'node [ id {node} label "{node}" count {count} {values} graphics [ x {x:.1f} y {y:.1f} ] ]'
-        )
+        lines.append(f'node [ id {node} label "{node}" count {count} {values} graphics [ x {x:.1f} y {y:.1f} ] ]')
     for parent, child in result.edges:
         length = abs(result.centers[parent - 1] - result.centers[child - 1]).sum()
         lines.append(f"edge [ source {parent} target {child} weight {length:.6f} ]")

@@ -35,18 +35,14 @@ def write_report(result: SpadeResult, path: PathLike) -> None:
         "radii": _packed(node_radii(result)),
         "median": _statistic(result, markers, MEDIAN_COLORS, fold=False),
         "fold": _statistic(result, markers, FOLD_COLORS, fold=True) if any(references) else None,
-        "groups": []
-        if result.groups is None
-        else [[int(node), name] for node, name in result.groups.items()],
+        "groups": [] if result.groups is None else [[int(node), name] for node, name in result.groups.items()],
         "suggested": result.suggest_groups(min(10, result.k)).tolist(),
         "groupColors": [to_hex(color) for color in category_colors(18)],
     }
     recipe = result.model.recipe
     settings = {name: value for name, value in asdict(result.model.settings).items() if value is not None}
     settings |= {"markers": ", ".join(result.markers)}
-    settings |= {
-        "transforms": "; ".join(dict.fromkeys(str(recipe.transforms[name]) for name in result.markers))
-    }
+    settings |= {"transforms": "; ".join(dict.fromkeys(str(recipe.transforms[name]) for name in result.markers))}
     templates = jinja2.Environment(loader=jinja2.FileSystemLoader(PAGE), autoescape=True)
     page = templates.get_template("report.html").render(
         data=data,

@@ -38,9 +38,7 @@ def plot_scores(result: MatchResult, *, ax: Axes | None = None) -> Axes:
     for a, b, kind in marked + [(row.a, row.b, "refused") for row in result.refused.itertuples()]:
         corner = (scores.columns.get_loc(b) - 0.45, scores.index.get_loc(a) - 0.45)
         ax.add_patch(
-            Rectangle(
-                corner, 0.9, 0.9, fill=False, edgecolor=MARKS[kind], linewidth=min(3, 60 / max(scores.shape))
-            )
+            Rectangle(corner, 0.9, 0.9, fill=False, edgecolor=MARKS[kind], linewidth=min(3, 60 / max(scores.shape)))
         )
     label_ticks(ax, scores.columns, scores.index)
     ax.set(ylabel=text(result.samples[0]), xlabel=text(result.samples[1]))
@@ -63,18 +61,12 @@ def plot_match(result: MatchResult, markers: Sequence[str] | None = None, *, axe
     axes, colors = axes_or_new(axes, PAIR_SIZE, 1, 2), category_colors(len(result.matches))
     for at, (ax, side, points) in enumerate(zip(axes, sides, drawn, strict=True)):
         matched = {
-            name: color
-            for each, color in zip(result.matches, colors, strict=True)
-            for name in (each.a, each.b)[at]
+            name: color for each, color in zip(result.matches, colors, strict=True) for name in (each.a, each.b)[at]
         }
-        palette = np.array(
-            [(0.83, 0.83, 0.83, 1), *(matched.get(name, (0, 0, 0, 1)) for name in side.labels.names)]
-        )
+        palette = np.array([(0.83, 0.83, 0.83, 1), *(matched.get(name, (0, 0, 0, 1)) for name in side.labels.names)])
         codes = side.labels.codes[:: steps[at]]
         for code in np.unique(codes):
-            ax.plot(
-                *points[codes == code].T, ".", color=palette[code], markersize=1.5, alpha=0.5, rasterized=True
-            )
+            ax.plot(*points[codes == code].T, ".", color=palette[code], markersize=1.5, alpha=0.5, rasterized=True)
             if code and len(side.labels.names) <= MOST_NAMED:
                 box = {"facecolor": "white", "edgecolor": palette[code], "alpha": 0.85, "boxstyle": "round"}
                 ax.text(
@@ -105,9 +97,7 @@ def plot_differences(result: MatchResult, population: Any, *, axes: Any = None) 
             ax.set_title(f"QF {distance:.3f}")
     names = next(each.names for each in result.matches if each is population or population in each.a)
     axes[0][0].figure.suptitle(text(" against ".join(names)))
-    axes[0][0].legend(
-        [Line2D([], [], color=color) for color in SIDE_COLORS], map(text, result.samples), fontsize=8
-    )
+    axes[0][0].legend([Line2D([], [], color=color) for color in SIDE_COLORS], map(text, result.samples), fontsize=8)
     return axes
 
 
@@ -122,9 +112,7 @@ def _overlay(ax: Axes, tables: Sequence[pd.DataFrame], first: str, second: str) 
     ax.set(xlabel=text(first), ylabel=text(second or "percent"))
 
 
-def _plane(
-    samples: list[Array], names: Sequence[str], typed: Sequence[str] | None
-) -> tuple[list[Array], list[str]]:
+def _plane(samples: list[Array], names: Sequence[str], typed: Sequence[str] | None) -> tuple[list[Array], list[str]]:
     if typed is not None:
         if len(typed) != 2:
             raise InputError(f"A scatter plot takes two markers, not {len(typed)}.")

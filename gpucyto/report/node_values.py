@@ -21,9 +21,7 @@ def node_values(result: SpadeResult, markers: list[str], *, fold: bool) -> NodeV
     shape, weights = (len(markers), len(result.samples), result.k), result.counts.to_numpy(float).T
     if fold:
         table, values = result.fold_changes(), np.full(shape, np.nan, np.float32)
-        own, base = (
-            result.counts.columns.get_indexer(table[name][:: result.k]) for name in ("sample", "reference")
-        )
+        own, base = (result.counts.columns.get_indexer(table[name][:: result.k]) for name in ("sample", "reference"))
         values[:, own] = (
             table[[f"fold_{name}" for name in markers]].to_numpy().T.reshape(len(markers), len(own), result.k)
         )

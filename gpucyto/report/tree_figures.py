@@ -42,16 +42,11 @@ def plot_tree(
     """
     row = -1 if sample is None else result.samples.index(result.find_sample(sample))
     values, limits, title = _coloring(result, color, row, fold)
-    if isinstance(groups, bool):
-        groups = result.groups if groups else None
-    else:
-        groups = read_groups(groups, result.k)
+    groups = result.groups if groups is True else groups
     ax, positions, diameters = axes_or_new(ax, TREE_SIZE), result.model.positions, 2 * node_radii(result)[row]
-    if groups is not None:
-        _outline(ax, positions, result.edges, groups)
-    ax.add_collection(
-        LineCollection(list(positions[result.edges - 1]), colors="#777777", linewidths=0.6, zorder=2)
-    )
+    if groups is not None and groups is not False:
+        _outline(ax, positions, result.edges, read_groups(groups, result.k))
+    ax.add_collection(LineCollection(list(positions[result.edges - 1]), colors="#777777", linewidths=0.6, zorder=2))
     palette = colormaps[FOLD_COLORS if fold else MEDIAN_COLORS].with_extremes(bad=ABSENT)
     nodes = _discs(
         ax,
@@ -102,16 +97,10 @@ def plot_heatmap(
     """Median of each marker (rows) in each node (columns). Nodes of one branch stand together."""
     names = [result.find_marker(name) for name in (result.markers if markers is None else markers)]
     values = node_values(result, names, fold=False)
-    shown = (
-        values.pooled
-        if sample is None
-        else values.by_sample[:, result.samples.index(result.find_sample(sample))]
-    )
+    shown = values.pooled if sample is None else values.by_sample[:, result.samples.index(result.find_sample(sample))]
     ax, (low, high) = axes_or_new(ax, heatmap_size(len(names))), values.limits.T[:, :, None]
     palette = colormaps[MEDIAN_COLORS].with_extremes(bad=ABSENT)
-    image = ax.imshow(
-        (shown - low) / (high - low), palette, vmin=0, vmax=1, aspect="auto", interpolation="nearest"
-    )
+    image = ax.imshow((shown - low) / (high - low), palette, vmin=0, vmax=1, aspect="auto", interpolation="nearest")
     label_ticks(ax, range(1, result.k + 1), names)
     ax.set_xlabel("node")
     ax.figure.colorbar(image, ax=ax, label="median, from 5th to 95th percentile", pad=0.01)
@@ -163,7 +152,7 @@ def _outline(ax: Axes, positions: Array, edges: Array, groups: pd.Series) -> Non
         nodes = groups.index[groups == name].to_numpy()
         start, end = positions[edges[np.isin(edges, nodes).all(axis=1)].T - 1]
         across = (end - start)[:, ::-1] * [1, -1] / np.linalg.norm(end - start, axis=1, keepdims=True)
-        for radius, fill in ((0.78, color), (0.68, 0.85 + 0.15 * color)):
+        for radius, fill in ((0.68, color), (0.6, 0.85 + 0.15 * color)):
             corners = np.stack(
                 [
                     start + radius * across,

@@ -39,9 +39,7 @@ def local_density(points: Array, settings: Settings, rng: np.random.Generator, e
         (points, np.ones(len(points), bool)),
     ):  # the cheap test first
         if len(alone):
-            alone = alone[
-                engine.count_within(points[alone], others, published, Metric.MANHATTAN) == itself[alone]
-            ]
+            alone = alone[engine.count_within(points[alone], others, published, Metric.MANHATTAN) == itself[alone]]
     return Density(local, radius, published, alone)
 
 

@@ -58,8 +58,8 @@ def target_density(densities: Array, wanted: float) -> float:
     if wanted >= len(ordered):
         return float(ordered[-1]) + 1
     denser = np.cumsum(1 / ordered[::-1])[::-1]  # the sum of 1 / LD from each cell on
-    all_kept = np.searchsorted(np.arange(len(ordered)) + ordered * denser, wanted)
-    all_kept = min(int(all_kept), len(ordered) - 1)
+    kept_if_target = np.arange(len(ordered)) + ordered * denser
+    all_kept = min(int(np.searchsorted(kept_if_target, wanted)), len(ordered) - 1)
     return float((wanted - all_kept) / denser[all_kept])
 
 

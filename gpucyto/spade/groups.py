@@ -59,9 +59,7 @@ def group_permutation_test(
     def mean_sd(members: Array) -> float:
         sizes, sums, squares = members @ present, members @ values, members @ values**2
         some = sizes > 1
-        return float(
-            np.sqrt(np.maximum(squares[some] - sums[some] ** 2 / sizes[some], 0) / (sizes[some] - 1)).mean()
-        )
+        return float(np.sqrt(np.maximum(squares[some] - sums[some] ** 2 / sizes[some], 0) / (sizes[some] - 1)).mean())
 
     rng, within = np.random.default_rng(seed), mean_sd(members)
     chance = np.array([mean_sd(members[:, rng.random(len(groups)).argsort()]) for _ in range(permutations)])

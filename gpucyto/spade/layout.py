@@ -28,9 +28,7 @@ def tree_layout(edges: Array) -> Array:
     positions = np.zeros(1, complex)
     for stop in generations:
         positions = _sprout(positions, parents, stop)
-        steps = max(4, effort * GROWING_STEPS / len(generations)) + effort * SETTLING_STEPS * (
-            stop == len(hops)
-        )
+        steps = max(4, effort * GROWING_STEPS / len(generations)) + effort * SETTLING_STEPS * (stop == len(hops))
         positions = _relax(positions, parents[:stop], hops[:stop, :stop], int(steps))
     return _level(positions[order.argsort()])
 

@@ -50,9 +50,7 @@ class Settings:
         tops = {"radius_cap": 1, "target_share": 1, "outlier_percentile": 100, "target_percentile": 100}
         for name, top in tops.items():
             if (value := getattr(self, name)) is not None:
-                self._set(
-                    name, check_number(name, check_positive(name, value) if top == 1 else value, 0, top)
-                )
+                self._set(name, check_number(name, check_positive(name, value) if top == 1 else value, 0, top))
 
     def _set(self, name: str, value: object) -> None:
         object.__setattr__(self, name, value)

@@ -54,7 +54,7 @@ def summarise(
             cv,
         )
 
-    thread_map(describe, np.flatnonzero(counts[1:]) + 1)
+    thread_map(describe, (np.flatnonzero(counts[1:]) + 1).tolist())
     return Summary(counts[1:], values)
 
 

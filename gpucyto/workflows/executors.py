@@ -14,9 +14,7 @@ Result = TypeVar("Result")
 
 
 class Executor(Protocol):
-    def map(
-        self, task: Callable[..., Result], items: Mapping[int, Any], shared: Any
-    ) -> Iterator[tuple[int, Result]]:
+    def map(self, task: Callable[..., Result], items: Mapping[int, Any], shared: Any) -> Iterator[tuple[int, Result]]:
         """Yield each key with `task(item, shared)`, in any order."""
 
 
@@ -26,9 +24,7 @@ class InProcess:
     def __init__(self, in_flight: int = 2) -> None:
         self.in_flight = in_flight
 
-    def map(
-        self, task: Callable[..., Result], items: Mapping[int, Any], shared: Any
-    ) -> Iterator[tuple[int, Result]]:
+    def map(self, task: Callable[..., Result], items: Mapping[int, Any], shared: Any) -> Iterator[tuple[int, Result]]:
         if len(items) == 1:
             yield from ((key, task(item, shared)) for key, item in items.items())
             return
@@ -55,25 +51,20 @@ class OnDask:
     def __init__(self, client: Any) -> None:
         self.client = client
 
-    def map(
-        self, task: Callable[..., Result], items: Mapping[int, Any], shared: Any
-    ) -> Iterator[tuple[int, Result]]:
+    def map(self, task: Callable[..., Result], items: Mapping[int, Any], shared: Any) -> Iterator[tuple[int, Result]]:
         from distributed import KilledWorker, as_completed
 
         # Submitted, not scattered: the scheduler keeps the one copy sent, and can replace a dead worker's.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             common = self.client.submit(_unbox, _Box(shared), pure=False)
             futures = {
-                self.client.submit(_call, task, _Box(item), common, pure=False): key
-                for key, item in items.items()
+                self.client.submit(_call, task, _Box(item), common, pure=False): key for key, item in items.items()
             }
         try:
             for future in as_completed(futures):
                 yield futures.pop(future), future.result()
         except KilledWorker:
-            raise BackendError(
-                "Several Dask workers died on one sample. They may need more memory."
-            ) from None
+            raise BackendError("Several Dask workers died on one sample. They may need more memory.") from None
         finally:
             self.client.cancel([common, *futures])
 
@@ -94,9 +85,7 @@ def _call(task: Callable[..., Result], item: _Box, shared: Any) -> Result:
 
 
 @contextmanager
-def dask_client(
-    workers: int | None = None, gpus: str | None = None, scheduler: str | None = None
-) -> Iterator[Any]:
+def dask_client(workers: int | None = None, gpus: str | None = None, scheduler: str | None = None) -> Iterator[Any]:
     """A client of a local CPU or GPU cluster, which listens on loopback only, or of an existing one. Or None."""
     given = sum(option is not None for option in (workers, gpus, scheduler))
     if given > 1:
@@ -121,7 +110,7 @@ def dask_client(
             yield client
         return
     # A task spreads over its worker's cores by itself, and spilling has nothing to spill.
-    local = {
+    local: dict[str, Any] = {
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
         "memory_limit": None,

@@ -33,9 +33,7 @@ class RunFolder:
 
     def claim(self, identity: Mapping[str, Any]) -> None:
         """Start or resume the run that `identity` describes: its inputs' contents and all of its settings."""
-        self.fingerprint = hashlib.sha256(
-            json.dumps([identity, self.options], default=str).encode()
-        ).hexdigest()
+        self.fingerprint = hashlib.sha256(json.dumps([identity, self.options], default=str).encode()).hexdigest()
         if (self.path / RECORD).exists():
             record = read_record(self.path)
             if record.get("fingerprint") != self.fingerprint:
@@ -46,9 +44,7 @@ class RunFolder:
             raise AlreadyFinished
         claims = list(self.work.glob("*.claim"))
         if claims and claims[0].stem != self.fingerprint:
-            if any(
-                file.is_file() and file not in (claims[0], self.path / LOCK) for file in self.path.rglob("*")
-            ):
+            if any(file.is_file() and file not in (claims[0], self.path / LOCK) for file in self.path.rglob("*")):
                 raise self._taken("an unfinished run with other inputs or settings")
             claims[0].unlink()  # that run stopped before it had any result
         write_text(self.work / f"{self.fingerprint}.claim", "")
@@ -90,9 +86,7 @@ def open_folder(path: Path, options: Mapping[str, Any]) -> Iterator[RunFolder]:
         lock = FileLock(path / LOCK, blocking=False)
         lock.acquire()  # the system releases it when the process dies, however that happens
     except Timeout:
-        raise InputError(
-            f"Another run is writing to {path}. Wait for it, or choose another folder."
-        ) from None
+        raise InputError(f"Another run is writing to {path}. Wait for it, or choose another folder.") from None
     except OSError as error:
         raise InputError(f"{path} cannot be used as the output folder: {error.strerror}.") from None
     try:

@@ -43,7 +43,7 @@ class Job:
         self.device = self.call(_describe_backend, backend, None)
         if client:
             log.info(f"Backend of the workers: {self.device}")
-        elif get_backend(backend).name == "cuda":
+        elif get_backend(backend).takes_device_arrays:
             self.executor = InProcess(4)  # the host's share of a sample takes longer than the GPU's
 
     @contextmanager
@@ -86,9 +86,7 @@ class Job:
         results = dict(self.map(stage, task, inputs, shared, *more))
         return [results[index] for index in range(len(inputs))]
 
-    def check(
-        self, batch: Batch, settings: Mapping[str, Any], columns: Sequence[str] = (), distinct: int = 1
-    ) -> Array:
+    def check(self, batch: Batch, settings: Mapping[str, Any], columns: Sequence[str] = (), distinct: int = 1) -> Array:
         """Read every sample once, so that a bad one stops the run now, and claim the folder for these contents.
 
         `columns` of labels must exist. Returns `distinct` different points, if the batch has so many.
@@ -96,9 +94,7 @@ class Job:
         checked = self.gather("Checking", _check, batch.inputs, (distinct, columns, self.folder is not None))
         found = distinct_cells(np.concatenate([each.distinct for each in checked]), distinct)
         if len(found) == distinct:
-            self.claim(
-                {"batch": batch.describe(), "checksums": [each.checksum for each in checked], **settings}
-            )
+            self.claim({"batch": batch.describe(), "checksums": [each.checksum for each in checked], **settings})
         return found
 
     def claim(self, identity: Mapping[str, Any]) -> None:
@@ -168,6 +164,6 @@ def _check(sample: Input, wanted: tuple[int, Sequence[str], bool]) -> Checked:
     described = (
         sample.source.keywords,
         inverse is None or inverse.tolist(),
-        [(each.names.tolist(), zlib.crc32(each.codes)) for each in labels],
+        [(each.names.tolist(), zlib.crc32(each.codes.data)) for each in labels],
     )
-    return Checked(zlib.crc32(events, zlib.crc32(ascii(described).encode())), distinct)
+    return Checked(zlib.crc32(events.data, zlib.crc32(ascii(described).encode())), distinct)

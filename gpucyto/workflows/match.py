@@ -58,9 +58,7 @@ def run_match(
     points = np.concatenate([each.points() for each in batch.inputs])
     first, second = (
         Side(sample, own, labels_of(sample, own_labels(given, sample, place, 2), own, clustering))
-        for place, (sample, given, own) in enumerate(
-            zip(batch.inputs, labels, np.split(points, [split]), strict=True)
-        )
+        for place, (sample, given, own) in enumerate(zip(batch.inputs, labels, np.split(points, [split]), strict=True))
     )
     for side in (first, second):
         if not len(side.labels.names):
@@ -74,7 +72,5 @@ def run_match(
     ]
     form = Form.of(np.vstack(counts), made.centers, engine)
     populations = describe(first.points, first.labels), describe(second.points, second.labels)
-    result = match_populations(
-        form, *populations, rule, (batch.names[0], batch.names[1]), batch.recipe.markers
-    )
+    result = match_populations(form, *populations, rule, (batch.names[0], batch.names[1]), batch.recipe.markers)
     return replace(result, bins=made, sides=(first, second))

@@ -67,18 +67,14 @@ class MatchResult:
             )
         for name, alone in zip(self.samples, (self.only_in_a, self.only_in_b), strict=True):
             lines += [f"Only in {name}: {', '.join(map(str, alone))}"] * bool(alone)
-        lines += [
-            f"Refused to {row.step} {row.a} and {row.b}: {row.reason}" for row in self.refused.itertuples()
-        ]
+        lines += [f"Refused to {row.step} {row.a} and {row.b}: {row.reason}" for row in self.refused.itertuples()]
         return "\n".join(lines)
 
     @property
     def renaming(self) -> dict[Any, Any]:
         """For each label of b, its name in a. A cluster that spans several of a's takes the closest one's name."""
         names = {own: self.scores.loc[list(each.a), own].idxmin() for each in self.matches for own in each.b}
-        return names | dict(
-            zip(self.only_in_b, unused_names(self.only_in_b, list(self.scores.index)), strict=True)
-        )
+        return names | dict(zip(self.only_in_b, unused_names(self.only_in_b, list(self.scores.index)), strict=True))
 
     def relabel(self) -> Array:
         """b's labels under a's names. New populations get names that a does not use."""
@@ -134,15 +130,12 @@ def match_populations(
     matching, matches = match(form, both, len(a), ranges, rule), []
     for pairing in matching.pairings:
         (share_a, mean_a, sd_a), (share_b, mean_b, _) = map(both.union, pairing.sides)
-        shifts = dict(
-            zip(markers, ((mean_b - mean_a) / np.maximum(sd_a, SD_FLOOR * ranges)).tolist(), strict=True)
-        )
+        shifts = dict(zip(markers, ((mean_b - mean_a) / np.maximum(sd_a, SD_FLOOR * ranges)).tolist(), strict=True))
         names_a, names_b = (tuple(both.names[sorted(side)]) for side in pairing.sides)
         matches.append(Match(names_a, names_b, pairing.score, 100 * share_a, 100 * share_b, shifts))
 
     alone = sorted(
-        set(range(len(both)))
-        - {member for pairing in matching.pairings for side in pairing.sides for member in side}
+        set(range(len(both))) - {member for pairing in matching.pairings for side in pairing.sides for member in side}
     )
     rows = [
         (

@@ -58,6 +58,7 @@ class SpadeModel:
             "compensation": spillover
             if isinstance(spillover, str)
             else vars(spillover) | {"matrix": spillover.matrix.tolist()},
+            "technical": self.recipe.technical,
             "renamed": [[*pair, marker] for pair, marker in self.recipe.renamed.items()],
             "settings": asdict(self.settings),
             "far_distance": float(self.tree.far_distance),
@@ -105,9 +106,7 @@ def _model(about: dict[str, Any], stored: Any) -> SpadeModel:
         check_number("its parameter", transform.parameter, 0)
     spillover, markers = about["compensation"], tuple(about["markers"])
     if not isinstance(spillover, str):
-        spillover = Spillover(
-            tuple(spillover["names"]), np.array(spillover["matrix"], float), spillover["origin"]
-        )
+        spillover = Spillover(tuple(spillover["names"]), np.array(spillover["matrix"], float), spillover["origin"])
     shapes = (tree.pool.shape, tree.centers.shape, tree.edges.shape, positions.shape)
     if (
         shapes != ((len(tree.pool_nodes), len(markers)), (tree.k, len(markers)), (tree.k - 1, 2), (tree.k, 2))
@@ -119,5 +118,8 @@ def _model(about: dict[str, Any], stored: Any) -> SpadeModel:
         raise ValueError("its parts do not fit together")
     renamed = {(channel, own): marker for channel, own, marker in about["renamed"]}
     return SpadeModel(
-        tree, Recipe(markers, transforms, spillover, renamed), Settings(**about["settings"]), positions
+        tree,
+        Recipe(markers, transforms, tuple(about["technical"]), spillover, renamed),
+        Settings(**about["settings"]),
+        positions,
     )

@@ -37,8 +37,6 @@ def overview(samples: Any, panel: Path | None) -> tuple[pd.DataFrame, pd.DataFra
         roles |= {column.name: column.role.value for column in columns}
     shared = set.intersection(*(set(default_markers(columns)) for columns in lined_up))
     markers = pd.DataFrame({name: dict(layout) for layout, name in panels.items()}, list(roles)).fillna("-")
-    markers.insert(
-        0, "kind", [f"{role} *" if name in shared else f"{role}  " for name, role in roles.items()]
-    )
+    markers.insert(0, "kind", [f"{role} *" if name in shared else f"{role}  " for name, role in roles.items()])
     notes = ["* used by default", *channel_clashes(sources).values()]
     return pd.DataFrame.from_dict(rows, orient="index"), markers, notes

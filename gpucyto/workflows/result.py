@@ -86,9 +86,7 @@ class SpadeResult:
         """The share of each node's events (rows) in each gated population (columns). Give an array per sample."""
         gates = [np.asarray(each, object) for each in populations]
         if [each.shape for each in gates] != [each.shape for each in self.labels]:
-            raise InputError(
-                "populations needs an array for each sample, with a name for each of its events."
-            )
+            raise InputError("populations needs an array for each sample, with a name for each of its events.")
         nodes = pd.Series(np.concatenate(self.labels), name="node")
         counts = pd.crosstab(nodes, pd.Series(np.concatenate(gates), name="population"))
         return counts.reindex(self.counts.index, fill_value=0).div(self.counts.sum(axis=1), axis=0)
@@ -138,9 +136,7 @@ def load_run(folder: PathLike) -> SpadeResult:
     diagnostics = _read(folder / "samples.csv", ["sample", "file"]).set_index("sample")
     expected = pd.MultiIndex.from_product([diagnostics.index, range(1, model.tree.k + 1)])
     if "node" not in nodes or not expected.equals(pd.MultiIndex.from_frame(nodes[["sample", "node"]])):
-        raise InputError(
-            f"{folder / 'nodes.csv'} has been changed: it needs a row per sample and node, in order."
-        )
+        raise InputError(f"{folder / 'nodes.csv'} has been changed: it needs a row per sample and node, in order.")
     more: dict[str, Any] = {}
     if (folder / "design.csv").exists():
         more["design"] = (
@@ -155,9 +151,7 @@ def load_run(folder: PathLike) -> SpadeResult:
 def _read(path: Path, text: list[str], dtype: Any = None) -> pd.DataFrame:
     with reading(path) as file:
         try:
-            table = pd.read_csv(
-                file, dtype=dtype or dict.fromkeys(text, str), keep_default_na=False, na_values=[""]
-            )
+            table = pd.read_csv(file, dtype=dtype or dict.fromkeys(text, str), keep_default_na=False, na_values=[""])
             for column in table if dtype else text:
                 table[column] = table[column].fillna("").map(written_text)
         except (ValueError, KeyError) as error:

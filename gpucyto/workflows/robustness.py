@@ -17,9 +17,7 @@ EVENT_PAIRS = 20_000
 GROUPS = 10
 
 
-def noise_robustness(
-    samples: Any, levels: Sequence[float] = (0, 0.05, 0.1, 0.2), **options: Any
-) -> pd.DataFrame:
+def noise_robustness(samples: Any, levels: Sequence[float] = (0, 0.05, 0.1, 0.2), **options: Any) -> pd.DataFrame:
     """Compare a tree with trees built after adding Gaussian noise of `level` times each marker's SD.
 
     The samples are held in memory. Level 0 changes only the seed. The options are those of `fit_spade`.
@@ -32,9 +30,7 @@ def noise_robustness(
     def noisy() -> Iterator[SpadeResult]:
         for level in levels:
             scale = check_number("a noise level", level, 0) * spread
-            yield fit_spade(
-                [each + rng.normal(size=each.shape) * scale for each in points], seed=seed + 1, **options
-            )
+            yield fit_spade([each + rng.normal(size=each.shape) * scale for each in points], seed=seed + 1, **options)
 
     original = fit_spade(points, seed=seed, **options)
     return pd.DataFrame([compare_trees(original, other) for other in noisy()], pd.Index(levels, name="noise"))
@@ -43,7 +39,8 @@ def noise_robustness(
 def marker_robustness(samples: Any, marker_sets: Sequence[Sequence[str]], **options: Any) -> pd.DataFrame:
     """Compare the tree on `markers`, or on the default ones, with a tree on each of `marker_sets`."""
     original = fit_spade(samples, **options)
-    others = (fit_spade(samples, **options | {"markers": markers}) for markers in marker_sets)
+    options.pop("markers", None)
+    others = (fit_spade(samples, markers=markers, **options) for markers in marker_sets)
     rows = {", ".join(other.markers): compare_trees(original, other) for other in others}
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("markers")
 

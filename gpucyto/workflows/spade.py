@@ -102,9 +102,7 @@ def run_spade(batch: Batch, settings: Settings, design: Any, groups: Any, job: J
     pool = pool_cells(downsampled(), reserve, settings)
     tree = job.step("Clustering", _cluster, pool, (settings, job.backend), Tree)
     result = _label_batch(batch, SpadeModel(tree, batch.recipe, settings), design, groups, job)
-    measured = pd.DataFrame(densities, result.diagnostics.index, DIAGNOSTICS).astype(
-        {"kept": int, "outliers": int}
-    )
+    measured = pd.DataFrame(densities, result.diagnostics.index, DIAGNOSTICS).astype({"kept": int, "outliers": int})
     return replace(result, diagnostics=result.diagnostics.join(measured))
 
 
@@ -119,9 +117,7 @@ def _annotations(batch: Batch, design: Any, groups: Any, k: int) -> tuple[Any, A
     if design is not None:
         design = read_design(design, batch.paths)
     if groups is not None:
-        groups = (
-            check_integer("groups", groups, 1, k) if isinstance(groups, Integral) else read_groups(groups, k)
-        )
+        groups = check_integer("groups", groups, 1, k) if isinstance(groups, Integral) else read_groups(groups, k)
     contents = [given.to_csv() if hasattr(given, "to_csv") else given for given in (design, groups)]
     return design, groups, {"annotations": contents}
 
@@ -161,9 +157,7 @@ def _label(sample: Input, shared: tuple[Tree, Array, str, Path | None]) -> Label
         np.concatenate([part.counts for part in parts]),
         np.hstack([part.values for part in parts]),
     )
-    return Labelled(
-        labels[:0].copy() if folder else labels, int((distances > tree.far_distance).sum()), counts, values
-    )
+    return Labelled(labels[:0].copy() if folder else labels, int((distances > tree.far_distance).sum()), counts, values)
 
 
 def _label_batch(batch: Batch, model: SpadeModel, design: Any, groups: Any, job: Job) -> SpadeResult:

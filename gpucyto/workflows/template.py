@@ -117,7 +117,7 @@ def run_template(
     with job.stage("Matching"):
         order = sorted(
             range(len(surveys)),
-            key=lambda at: (zlib.crc32(counts[at]), surveys[at].populations.means.tobytes()),
+            key=lambda at: (zlib.crc32(counts[at].tobytes()), surveys[at].populations.means.tobytes()),
         )
         sizes, stacked = [len(counts[at]) for at in order], np.vstack([counts[at] for at in order])
         populations = concatenate([surveys[at].populations for at in order])
@@ -138,9 +138,7 @@ def run_template(
         "cluster": populations.names,
         "population": index[metas],
     }
-    recodes = [
-        np.array([0, *metas[owners == at] + 1], np.min_scalar_type(len(names))) for at in range(len(order))
-    ]
+    recodes = [np.array([0, *metas[owners == at] + 1], np.min_scalar_type(len(names))) for at in range(len(order))]
     return Template(
         pd.DataFrame(percents, index, list(batch.names)),
         pd.DataFrame(members | {"percent": 100 * populations.shares, "score": scores})
@@ -178,26 +176,16 @@ def match_templates(
         a.histograms,
         b.histograms,
     )
-    form = Form.of(
-        counts, np.ascontiguousarray(np.vstack([a.centers, b.centers[:, columns]])), get_backend(backend)
-    )
-    other = replace(
-        b.populations, means=b.populations.means[:, columns], variances=b.populations.variances[:, columns]
-    )
+    form = Form.of(counts, np.ascontiguousarray(np.vstack([a.centers, b.centers[:, columns]])), get_backend(backend))
+    other = replace(b.populations, means=b.populations.means[:, columns], variances=b.populations.variances[:, columns])
     rule = make_rule(preset, max_range_share, max_sd)
-    return match_populations(
-        form, a.populations, other, rule, ("the first class", "the second class"), markers
-    )
+    return match_populations(form, a.populations, other, rule, ("the first class", "the second class"), markers)
 
 
-def write_labelled(
-    batch: Batch, names: Sequence[Any], codes: Sequence[Array], folder: Path, job: Job
-) -> None:
+def write_labelled(batch: Batch, names: Sequence[Any], codes: Sequence[Array], folder: Path, job: Job) -> None:
     """Write each sample's copy. A channel holds numbers only, so text is numbered, and clusters.csv has the key."""
     numbers = label_array(names if all(isinstance(name, int) for name in names) else range(1, len(names) + 1))
-    write_table(
-        folder / "clusters.csv", pd.DataFrame({"cluster": numbers[1:], "population": np.array(names, object)})
-    )
+    write_table(folder / "clusters.csv", pd.DataFrame({"cluster": numbers[1:], "population": np.array(names, object)}))
     job.gather("Writing", _write, _with_labels(batch, codes), (folder.absolute(), numbers))
 
 
@@ -232,9 +220,7 @@ def _named(metas: Array, shares: Array, fixed: list[Any]) -> tuple[Array, list[A
     used, metas = np.unique(metas, return_inverse=True)
     totals = np.where(used < len(fixed), np.inf, np.bincount(metas, shares))
     numbers = list(range(1, len(used) - len(fixed) + 1))
-    wanted = (
-        numbers if all(isinstance(name, int) for name in fixed) else [f"new {number}" for number in numbers]
-    )
+    wanted = numbers if all(isinstance(name, int) for name in fixed) else [f"new {number}" for number in numbers]
     return np.argsort(-totals, kind="stable").argsort()[metas], [*fixed, *unused_names(wanted, fixed)]
 
 

@@ -24,6 +24,12 @@ T atomicAdd(T* target, T value) { return std::exchange(*target, *target + value)
 template <class T>
 T atomicMin(T* target, T value) { return std::exchange(*target, min(*target, value)); }
 
+inline unsigned __vsadu4(unsigned a, unsigned b) {
+    unsigned sum = 0;
+    for (int shift = 0; shift < 32; shift += 8) sum += std::abs(int(a >> shift & 255) - int(b >> shift & 255));
+    return sum;
+}
+
 inline unsigned __float_as_uint(float value) { return __builtin_bit_cast(unsigned, value); }
 inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
 

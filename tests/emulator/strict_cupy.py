@@ -8,7 +8,7 @@ from .build import KernelFault, build, launch
 
 __all__ = ["KernelFault", "make_cupy"]
 
-FUNCTIONS = "argsort ascontiguousarray concatenate full take_along_axis zeros"
+FUNCTIONS = "abs argsort clip flatnonzero rint ascontiguousarray concatenate full take_along_axis zeros"
 METHODS = {"astype", "max", "min", "reshape", "sum", "view", "any"}
 
 
@@ -112,10 +112,11 @@ def make_cupy(*, backwards=False, edit=lambda source: source, largest_array=np.i
         setattr(cupy, name, _on_device(getattr(np, name), allocate))
     cupy.ndarray, cupy.asarray, cupy.empty = DeviceArray, asarray, empty
     cupy.cuda = SimpleNamespace(
-        Device=lambda: SimpleNamespace(id=0, attributes={"MultiProcessorCount": 1}, synchronize=lambda: None),
+        Device=lambda: SimpleNamespace(
+            id=0, attributes={"MultiProcessorCount": 1}, compute_capability="90", synchronize=lambda: None
+        ),
         Module=Module,
         compiler=SimpleNamespace(compile_using_nvrtc=compile_using_nvrtc),
-        memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
         runtime=SimpleNamespace(getDeviceProperties=lambda device: {"name": b"emulated GPU"}),
     )
     return cupy

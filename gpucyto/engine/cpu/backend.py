@@ -56,7 +56,7 @@ class NumbaBackend(Backend):
     def ward_partners(self, centroids: Array, sizes: Array, asking: Array) -> tuple[Array, Array]:
         queries = centroids[asking]
         tree = _tree(queries, centroids, Metric.WARD)
-        ref_sizes, smallest = sizes[tree.index], float(sizes.min())
+        ref_sizes, smallest = sizes[tree.rows], float(sizes.min())
 
         def sizes_for(rows: Array) -> WardSizes:
             return WardSizes(ref_sizes, smallest, sizes[asking[rows]], asking[rows])
@@ -117,9 +117,7 @@ def _smallest(
     indices, scores = np.empty((len(queries), k), np.int64), np.empty((len(queries), k), np.float32)
 
     def search(rows: Array, packets: Blocks, homes: Array) -> None:
-        best = Best(
-            np.full((len(rows), k), np.inf, np.float32), np.full((len(rows), k), np.iinfo(np.int64).max)
-        )
+        best = Best(np.full((len(rows), k), np.inf, np.float32), np.full((len(rows), k), np.iinfo(np.int64).max))
         keep_smallest(tree, packets, homes, int(metric), sizes_for(rows), Scratch.allocate(), best)
         scores[rows], indices[rows] = best
 

@@ -18,9 +18,7 @@ def arcsinh(values: Array, cofactors: Array) -> Array:
     out = np.empty(values.shape, np.float32)
     source, target = read_only(np.ascontiguousarray(values).ravel()), out.ravel()
     factors = np.tile(1 / cofactors, LANES)  # a long inner loop, however few the columns
-    thread_map(
-        lambda run: _arcsinh(source[run], factors, target[run]), slices(len(source), len(factors) * 256)
-    )
+    thread_map(lambda run: _arcsinh(source[run], factors, target[run]), slices(len(source), len(factors) * 256))
     return out
 
 

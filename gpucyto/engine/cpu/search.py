@@ -138,7 +138,7 @@ def _try_block(
     scores = exact_sums(queries.points[packet], lane, tree.blocks.points[block], metric != MANHATTAN)
     if not scores <= scratch.limits[lane]:
         return
-    row, index = packet * LANES + lane, load(tree.index[block])
+    row, index = packet * LANES + lane, load(tree.rows[block])
     better = real_lanes(tree.blocks, block)
     if metric == EUCLIDEAN:
         scores = sqrt(scores)
@@ -154,7 +154,7 @@ def _try_block(
             break
         other_lane = first_lane(better)
         better ^= 1 << other_lane
-        _insert(kept, kept_indices, scratch.scores[other_lane], tree.index[block, other_lane])
+        _insert(kept, kept_indices, scratch.scores[other_lane], tree.rows[block, other_lane])
 
     # Back from a score to a sum, rounded generously upwards.
     limit = np.float64(kept[-1])
@@ -168,9 +168,7 @@ def _try_block(
 @inline
 def _insert(scores: Array, indices: Array, score: float, index: int) -> None:
     place = len(scores) - 1
-    while place and (
-        score < scores[place - 1] or (score == scores[place - 1] and index < indices[place - 1])
-    ):
+    while place and (score < scores[place - 1] or (score == scores[place - 1] and index < indices[place - 1])):
         scores[place], indices[place] = scores[place - 1], indices[place - 1]
         place -= 1
     scores[place], indices[place] = score, index

@@ -59,9 +59,7 @@ def _widen(context: Any, builder: Any, value: Any, value_type: Any, vector: Vect
     if isinstance(value_type, Vector):
         return value
     empty = ir.Constant(context.get_value_type(vector), ir.Undefined)
-    first = builder.insert_element(
-        empty, context.cast(builder, value, value_type, vector.dtype), ir.IntType(32)(0)
-    )
+    first = builder.insert_element(empty, context.cast(builder, value, value_type, vector.dtype), ir.IntType(32)(0))
     return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
 
 
@@ -91,9 +89,7 @@ def splat_lane(_: Any, block: Any, row: Any, lane: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         data = context.make_array(block)(context, builder, args[0]).data
-        scalar = builder.load(
-            builder.gep(data, [builder.add(builder.mul(args[1], args[1].type(LANES)), args[2])])
-        )
+        scalar = builder.load(builder.gep(data, [builder.add(builder.mul(args[1], args[1].type(LANES)), args[2])]))
         return _widen(context, builder, scalar, block.dtype, signature.return_type)
 
     return (Vector(block.dtype)(block, types.int64, types.int64), emit) if block.layout == "C" else None
@@ -150,9 +146,7 @@ def _compare(builder: Any, sign: str, a: Any, b: Any) -> Any:
 
 
 def _comparison(sign: str) -> Any:
-    return _binary(
-        lambda builder, a, b: builder.bitcast(_compare(builder, sign, a, b), ir.IntType(64)), types.int64
-    )
+    return _binary(lambda builder, a, b: builder.bitcast(_compare(builder, sign, a, b), ir.IntType(64)), types.int64)
 
 
 def _llvm_function(name: str, *flags: Any) -> Any:
@@ -162,9 +156,7 @@ def _llvm_function(name: str, *flags: Any) -> Any:
     def operation(_: Any, value: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             shape = ir.FunctionType(args[0].type, [args[0].type, *(flag.type for flag in flags)])
-            return builder.call(
-                cgutils.get_or_insert_function(builder.module, shape, name), [args[0], *flags]
-            )
+            return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), [args[0], *flags])
 
         return value(value), emit
 

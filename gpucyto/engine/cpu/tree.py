@@ -31,7 +31,7 @@ SPREAD_SAMPLE = 48  # points that choose a node's marker
 
 class Tree(NamedTuple):
     blocks: Blocks
-    index: Array  # int64 [block, lane]: each point's row in the input
+    rows: Array  # int64 [block, lane]: each point's row in the input
     low: Array  # float32 [node, marker]; above `high` for a node past the last leaf
     high: Array
     marker: Array  # [inner node]: points above `cut` in this marker are on the right
@@ -158,9 +158,7 @@ def find_homes(queries: Array, marker: Array, cut: Array, homes: Array) -> None:
 
 
 @inline
-def next_leaf(
-    tree: Tree, packet: Array, limits: Array, squared: bool, home: int, step: int
-) -> tuple[int, int]:
+def next_leaf(tree: Tree, packet: Array, limits: Array, squared: bool, home: int, step: int) -> tuple[int, int]:
     """From `step` on, the first step whose leaf is within some query's limit, and a bit for each such query.
 
     Step s visits leaf s XOR home: the home leaf, then its sibling, then its cousins, and so on outwards.

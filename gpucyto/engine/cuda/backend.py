@@ -7,7 +7,8 @@ import numpy as np
 
 from gpucyto.engine.arrays import Array, array_module, slices, to_host
 from gpucyto.engine.backend import Backend, Metric, sum_limit
-from gpucyto.engine.cuda.launch import Columns, Kernels, compiled
+from gpucyto.engine.cuda.byte_filter import ByteFilter
+from gpucyto.engine.cuda.launch import NO_KEY, Kernels, compiled
 from gpucyto.engine.cuda.source import Tile
 from gpucyto.errors import BackendError
 
@@ -15,7 +16,6 @@ Result = TypeVar("Result")
 
 CHUNK_VALUES = 1 << 26  # 4-byte values in any one device array; also keeps indices within a key's 32 bits
 SMALLEST_CHUNK = 1 << 10
-NO_KEY = np.iinfo(np.uint64).max
 
 
 class CudaBackend(Backend):
@@ -24,82 +24,89 @@ class CudaBackend(Backend):
     name = "cuda"
     takes_device_arrays = True
 
-    def __init__(self, cupy: Any, tile: Tile | None = None, chunk_values: int = CHUNK_VALUES) -> None:
-        self.xp, self.tile, self.chunk_values = cupy, tile or Tile(), chunk_values
+    def __init__(
+        self,
+        cupy: Any,
+        tile: Tile = Tile(),
+        chunk_values: int = CHUNK_VALUES,
+        byte_filter: ByteFilter | None = ByteFilter(),
+    ) -> None:
+        self.xp, self.tile, self.chunk_values, self.filter = cupy, tile, chunk_values, byte_filter
         self.device = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)["name"].decode()
 
     def pairwise(self, a: Array, b: Array, metric: Metric) -> Array:
-        kernels, out = self._kernels(metric), array_module(a, b).empty((len(a), len(b)), np.float32)
+        kernels, out = self.kernels(metric), array_module(a, b).empty((len(a), len(b)), np.float32)
 
         def work() -> None:
-            for rows, columns, queries, refs in self._chunks(kernels, a, b, min(len(b), self.chunk_values)):
-                distances = self.xp.empty((queries.size, refs.size), np.float32)
-                kernels.reduce("store_distances", queries, refs, distances)
+            for rows, columns, queries, refs in self._chunks(a, b, min(len(b), self.chunk_values)):
+                distances = self.xp.empty((len(queries), len(refs)), np.float32)
+                kernels.reduce("store_distances", kernels.queries(queries), kernels.refs(refs), distances)
                 out[rows, columns] = _beside(out, distances)
 
         self._within_memory(work)
         return out
 
     def count_within(self, queries: Array, refs: Array, radius: float, metric: Metric) -> Array:
-        kernels, limit = self._kernels(metric), sum_limit(radius, metric)
+        kernels, limit = self.kernels(metric), sum_limit(radius, metric)
 
         def work() -> Array:
             total = array_module(queries, refs).zeros(len(queries), np.int64)
-            for rows, _, some_queries, some_refs in self._chunks(kernels, queries, refs, 1):
-                counts = self.xp.zeros(some_queries.size, np.uint32)
-                kernels.reduce("count_below", some_queries, some_refs, limit, counts)
+            for rows, _, some_queries, some_refs in self._chunks(queries, refs, 1):
+                counts = self.xp.zeros(len(some_queries), np.uint32)
+                kernels.reduce("count_below", kernels.queries(some_queries), kernels.refs(some_refs), limit, counts)
                 total[rows] += _beside(total, counts)
             return total
 
         return self._within_memory(work)
 
     def kneighbors(self, queries: Array, refs: Array, k: int, metric: Metric) -> tuple[Array, Array]:
-        kernels = self._kernels(metric)
+        kernels = self.kernels(metric)
+        filtered = (
+            k == 1 and metric == Metric.MANHATTAN and self.filter is not None and self.filter.suits(queries, refs)
+        )
 
-        def keys(rows: slice, columns: slice, queries: Columns, refs: Columns) -> Array:
-            least = self.xp.full((min(k, refs.size), queries.size), NO_KEY, np.uint64)
-            for rank in range(len(least)):
-                first_keys = (
-                    least[rank - 1] + np.uint64(1) if rank else self.xp.zeros(queries.size, np.uint64)
-                )
-                kernels.reduce("next_nearest", queries, refs, first_keys, least[rank])
-            return least.T
+        def keys(rows: slice, columns: slice, queries: Array, refs: Array) -> Array:
+            if filtered and self.filter:
+                return self.filter.nearest_keys(kernels, self.kernels("Bytes"), queries, refs)[:, None]
+            return kernels.nearest_keys(queries, refs, min(k, len(refs))).T
 
-        return self._within_memory(lambda: self._smallest(kernels, queries, refs, k, keys))
+        width = self.filter.capacity if filtered and self.filter else 2 * k
+        return self._within_memory(lambda: self._smallest(queries, refs, k, width, keys))
 
     def ward_partners(self, centroids: Array, sizes: Array, asking: Array) -> tuple[Array, Array]:
-        kernels, own = self._kernels(Metric.WARD), sizes[asking]
+        kernels, own = self.kernels(Metric.WARD), sizes[asking]
         stretches = (1 / own + 1 / sizes.min()) * np.float32(1.00001)
 
-        def keys(rows: slice, columns: slice, queries: Columns, refs: Columns) -> Array:
-            least = self.xp.full(queries.size, NO_KEY, np.uint64)
+        def keys(rows: slice, columns: slice, queries: Array, refs: Array) -> Array:
+            least = self.xp.full(len(queries), NO_KEY, np.uint64)
             given = (own[rows], sizes[columns], asking[rows] - columns.start, stretches[rows])
-            kernels.reduce("ward_partners", queries, refs, *map(self.xp.asarray, given), least)
+            kernels.reduce(
+                "ward_partners", kernels.queries(queries), kernels.refs(refs), *map(self.xp.asarray, given), least
+            )
             return least[:, None]
 
-        partners, costs = self._within_memory(
-            lambda: self._smallest(kernels, centroids[asking], centroids, 1, keys)
-        )
+        partners, costs = self._within_memory(lambda: self._smallest(centroids[asking], centroids, 1, 2, keys))
         return partners[:, 0], costs[:, 0]
 
     def quadratic_form(self, centers: Array, weights: Array) -> tuple[Array, float]:
         return self._within_memory(lambda: Backend.quadratic_form(self, centers, weights))
 
-    def _kernels(self, metric: Metric) -> Kernels:
-        name = "Manhattan" if metric == Metric.MANHATTAN else "Euclidean"
+    def kernels(self, metric: Metric | str) -> Kernels:
+        name = metric if isinstance(metric, str) else "Manhattan" if metric == Metric.MANHATTAN else "Euclidean"
         return compiled(self.xp, self.xp.cuda.Device().id, name, self.tile)
 
     def _chunks(
-        self, kernels: Kernels, queries: Array, refs: Array, results_per_query: int
-    ) -> Iterator[tuple[slice, slice, Columns, Columns]]:
+        self, queries: Array, refs: Array, values_per_query: int
+    ) -> Iterator[tuple[slice, slice, Array, Array]]:
+        """Runs of the queries and of the references, and their points on the device."""
         markers = queries.shape[1]
         for columns in slices(len(refs), self.chunk_values // markers):
-            some_refs = kernels.refs(refs[columns])
-            for rows in slices(len(queries), self.chunk_values // max(markers, results_per_query)):
-                yield rows, columns, kernels.queries(queries[rows]), some_refs
+            some_refs = self.xp.asarray(refs[columns])
+            for rows in slices(len(queries), self.chunk_values // max(markers, values_per_query)):
+                yield rows, columns, self.xp.asarray(queries[rows]), some_refs
 
     def _smallest(
-        self, kernels: Kernels, queries: Array, refs: Array, k: int, keys_of: Callable[..., Array]
+        self, queries: Array, refs: Array, k: int, values_per_query: int, keys_of: Callable[..., Array]
     ) -> tuple[Array, Array]:
         """Merge the chunks' sorted keys. Scores are compared by their bits, which keeps subnormals apart."""
         xp = array_module(queries, refs)
@@ -107,11 +114,11 @@ class CudaBackend(Backend):
             xp.zeros((len(queries), k), np.int64),
             xp.full((len(queries), k), 2**32 - 1, np.uint32),
         )
-        for rows, columns, some_queries, some_refs in self._chunks(kernels, queries, refs, 2 * k):
+        for rows, columns, some_queries, some_refs in self._chunks(queries, refs, values_per_query):
             keys = _beside(scores, keys_of(rows, columns, some_queries, some_refs))
             found = (keys & np.uint64(2**32 - 1)).astype(np.int64) + columns.start
             bits = (keys >> np.uint64(32)).astype(np.uint32)
-            if some_refs.size < len(refs):
+            if len(some_refs) < len(refs):
                 found = xp.concatenate([indices[rows], found], axis=1)
                 bits = xp.concatenate([scores[rows], bits], axis=1)
                 order = xp.argsort(bits, axis=1, kind="stable")[:, :k]
@@ -127,11 +134,9 @@ class CudaBackend(Backend):
         while True:
             try:
                 return work()
-            except self.xp.cuda.memory.OutOfMemoryError as error:
+            except MemoryError as error:  # CuPy's, or RMM's once cuML has been imported
                 if self.chunk_values <= SMALLEST_CHUNK:
-                    raise BackendError(
-                        f"The GPU has no memory left, even for small chunks: {error}"
-                    ) from None
+                    raise BackendError(f"The GPU has no memory left, even for small chunks: {error}") from None
                 self.chunk_values //= 4
 
 

@@ -1,8 +1,17 @@
 """Finding out whether there is a GPU whose answers can be trusted."""
 
+import logging
+
+from gpucyto.engine.backend import Backend
 from gpucyto.engine.cuda.backend import CudaBackend
+from gpucyto.engine.cuda.byte_filter import ByteFilter
+from gpucyto.engine.cuda.cuml import CumlBackend
 from gpucyto.engine.selftest import disagreements
 from gpucyto.errors import BackendError
+
+log = logging.getLogger("gpucyto")
+
+FIRST_WITHOUT_BYTE_SAD = 120  # from this compute capability on, __vsadu4 takes four instructions
 
 
 def open_device() -> CudaBackend:
@@ -10,14 +19,34 @@ def open_device() -> CudaBackend:
     try:
         import cupy
     except ImportError as error:
-        raise BackendError(
-            f"CuPy cannot be imported ({error}). The cuda12 and cuda13 extras install it."
-        ) from None
+        raise BackendError(f"CuPy cannot be imported ({error}). The cuda12 and cuda13 extras install it.") from None
     try:
-        backend = CudaBackend(cupy)
-        wrong = disagreements(backend)
+        wrong = disagreements(CudaBackend(cupy, byte_filter=ByteFilter(least_points=0)))
+        has_byte_sad = int(cupy.cuda.Device().compute_capability) < FIRST_WITHOUT_BYTE_SAD
+        backend = CudaBackend(cupy, byte_filter=ByteFilter() if has_byte_sad else None)
     except Exception as error:  # the driver, NVRTC and the library loader each have errors of their own
         raise BackendError(f"a trial launch failed ({type(error).__name__}: {error}).") from None
     if wrong:
         raise BackendError(f"{backend.device} gave wrong answers for {', '.join(wrong)}.")
-    return backend
+    return _with_cuml(backend)
+
+
+def with_cuml_throughout(backend: Backend | str) -> CumlBackend:
+    """The cuda backend, with cuML for single nearest neighbours too, and so for upsampling."""
+    if not isinstance(backend, CumlBackend):
+        raise BackendError("it needs the cuda backend, and the cuml or cuml12 extra.")
+    return CumlBackend(backend, backend.searcher, least_k=1)
+
+
+def _with_cuml(plain: CudaBackend) -> CudaBackend:
+    try:
+        from cuml.neighbors import NearestNeighbors
+
+        backend = CumlBackend(plain, NearestNeighbors, least_k=2)
+        if not (wrong := disagreements(backend)):
+            return backend
+        log.warning(f"cuML is not used: it gave wrong answers for {', '.join(wrong)}.")
+    except Exception as error:
+        if not (isinstance(error, ModuleNotFoundError) and error.name in ("cuml", "cuml.neighbors")):
+            log.warning(f"cuML is installed but not used ({type(error).__name__}: {error}).")
+    return plain

@@ -8,6 +8,7 @@ import numpy as np
 from gpucyto.engine.arrays import Array
 from gpucyto.engine.cuda.source import OPTIONS, Parameter, Tile, kernel_source, signatures
 
+NO_KEY = np.iinfo(np.uint64).max
 BLOCKS_PER_MULTIPROCESSOR = 16  # enough that the last wave of blocks is a small share of the launch
 
 
@@ -27,20 +28,28 @@ class Kernels:
         binary, _ = cupy.cuda.compiler.compile_using_nvrtc(source, OPTIONS)
         self._module = cupy.cuda.Module()
         self._module.load(binary)
-        self._cupy, self._tile, self._signatures = cupy, tile, signatures(source)
+        self.xp, self.tile, self._signatures = cupy, tile, signatures(metric)
         self._blocks = BLOCKS_PER_MULTIPROCESSOR * cupy.cuda.Device().attributes["MultiProcessorCount"]
 
     def queries(self, points: Array) -> Columns:
-        return self._columns(points, self._tile.queries)
+        return self._columns(points, self.tile.queries)
 
     def refs(self, points: Array) -> Columns:
-        return self._columns(points, self._tile.refs)
+        return self._columns(points, self.tile.refs)
+
+    def nearest_keys(self, queries: Array, refs: Array, k: int) -> Array:
+        """[rank, query]: a distance's bits above a reference's index. Each rank is one pass."""
+        least, laid_out = self.xp.full((k, len(queries)), NO_KEY, np.uint64), (self.queries(queries), self.refs(refs))
+        for rank in range(k):
+            first_keys = least[rank - 1] + np.uint64(1) if rank else self.xp.zeros(len(queries), np.uint64)
+            self.reduce("next_nearest", *laid_out, first_keys, least[rank])
+        return least
 
     def reduce(self, kernel: str, queries: Columns, refs: Columns, *arguments: Any) -> None:
         """Launch a kernel of the tiled loop. With few queries, the references are split across blocks too."""
         query_tiles, ref_tiles = (
-            queries.words.shape[1] // self._tile.queries,
-            refs.words.shape[1] // self._tile.refs,
+            queries.words.shape[1] // self.tile.queries,
+            refs.words.shape[1] // self.tile.refs,
         )
         grid = (query_tiles, min(ref_tiles, max(1, self._blocks // query_tiles)))
         problem = (queries.words, refs.words, queries.size, refs.size, len(queries.words))
@@ -49,24 +58,20 @@ class Kernels:
     def launch(self, kernel: str, grid: tuple[int, ...], *arguments: Any) -> None:
         pairs = zip(self._signatures[kernel], arguments, strict=True)
         checked = tuple(self._checked(parameter, value) for parameter, value in pairs)
-        self._module.get_function(kernel)(grid, (self._tile.side**2,), checked)
+        self._module.get_function(kernel)(grid, (self.tile.side**2,), checked)
 
     def _checked(self, parameter: Parameter, value: Any) -> Any:
         """CuPy hands a kernel whatever bytes it is given."""
         if not parameter.is_array:
             return parameter.dtype(value)
-        if (
-            isinstance(value, self._cupy.ndarray)
-            and value.dtype == parameter.dtype
-            and value.flags.c_contiguous
-        ):
+        if isinstance(value, self.xp.ndarray) and value.dtype == parameter.dtype and value.flags.c_contiguous:
             return value
         raise TypeError(f"{parameter.name} must be a contiguous device array of {parameter.dtype.__name__}")
 
     def _columns(self, points: Array, tile: int) -> Columns:
-        words = self._cupy.empty((points.shape[1], -(-len(points) // tile) * tile), points.dtype)
-        words[:, : len(points)] = self._cupy.asarray(points).T
-        words[:, len(points) :] = np.nan
+        words = self.xp.empty((points.shape[1], -(-len(points) // tile) * tile), points.dtype)
+        words[:, : len(points)] = points.T
+        words[:, len(points) :] = np.nan if points.dtype == np.float32 else 0
         return Columns(words, len(points))
 
 

@@ -10,7 +10,14 @@ _PACKAGE = Path(__file__).resolve().parents[2]
 KERNELS = _PACKAGE / "kernels" if (_PACKAGE / "kernels").is_dir() else _PACKAGE.parent / "kernels"
 
 OPTIONS = ("--std=c++17", "--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true")
-C_TYPES = {"float": np.float32, "int": np.int32, "unsigned": np.uint32, "Index": np.int64, "Key": np.uint64}
+WORDS: dict[str, type[np.generic]] = {"Manhattan": np.float32, "Euclidean": np.float32, "Bytes": np.uint32}
+C_TYPES: dict[str, type[np.generic]] = {
+    "float": np.float32,
+    "int": np.int32,
+    "unsigned": np.uint32,
+    "Index": np.int64,
+    "Key": np.uint64,
+}
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,10 @@ class Tile:
         return self.side * self.columns
 
 
+# The first is used. The GPU check times them all.
+TILES = (Tile(), Tile(columns=4), Tile(rows=4), Tile(side=8, slab=16))
+
+
 @dataclass(frozen=True)
 class Parameter:
     name: str
@@ -41,12 +52,14 @@ class Parameter:
 def kernel_source(metric: str, tile: Tile) -> str:
     """One text with no includes, for one of the structs in metrics.cuh."""
     defines = {"METRIC": metric, **{name.upper(): value for name, value in vars(tile).items()}}
-    return "".join(f"#define {name} {value}\n" for name, value in defines.items()) + _flatten("distances.cu")
+    entry_points = _flatten("filter.cu" if metric == "Bytes" else "distances.cu")
+    return "".join(f"#define {name} {value}\n" for name, value in defines.items()) + entry_points
 
 
-def signatures(source: str) -> dict[str, list[Parameter]]:
-    """The parameters of each kernel in the source."""
-    types = {**C_TYPES, "Word": np.float32}
+def signatures(metric: str) -> dict[str, list[Parameter]]:
+    """The parameters of each of a metric's kernels, read from the source."""
+    source = kernel_source(metric, Tile())
+    types = C_TYPES | {"Word": WORDS[metric]}
     return {
         kernel: [
             Parameter(name, types[c_type], bool(star))

@@ -1,0 +1,138 @@
+"""The engine's checks of input, its host loops, and what the Numba backend does to be fast."""
+
+import os
+import platform
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import gpucyto as gc
+from gpucyto.engine import host
+from gpucyto.engine.backend import Metric, sum_limit
+from gpucyto.engine.select import host_loops
+
+from engine.test_contract import cells
+from helpers import same_partition
+
+needs_numba = pytest.mark.skipif("numba" not in gc.available_backends(), reason="Numba is absent")
+
+
+def python(code, **environment):
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env=os.environ | environment)
+    assert done.returncode == 0, done.stderr
+    return done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: gc.nearest([[0, np.inf]], [[0, 0]]), "queries has a value that is not a finite"),
+        (lambda: gc.nearest([[0.0]], [[1e39]]), "refs has a value that is not a finite"),
+        (lambda: gc.nearest([[0, 0]], [[0]]), "2 markers, but refs has 1"),
+        (lambda: gc.nearest([0, 1], [[0]]), "shape"),
+        (lambda: gc.nearest([["a"]], [[0]]), "real numbers"),
+        (lambda: gc.nearest([[1j]], [[0]]), "real numbers"),
+        (lambda: gc.nearest([[0]], np.empty((0, 1))), "no rows"),
+        (lambda: gc.nearest([[0]], [[0]], metric="cosine"), "manhattan, euclidean"),
+        (lambda: gc.nearest([[0]], [[0]], backend="gpu"), "auto, cuda"),
+        (lambda: gc.kneighbors([[0]], [[0]], 2), "k must be a whole number from 1 to 1"),
+        (lambda: gc.count_within([[0]], [[0]], -1), "radius"),
+        (lambda: gc.count_within([[0]], [[0]], np.nan), "radius"),
+        (lambda: gc.ward_clusters([[0], [0], [1]], 3), "2 distinct points"),
+        (lambda: gc.ward_clusters([[0], [1]], 1.5), "whole number"),
+    ],
+)
+def test_bad_input_is_named(call, message):
+    with pytest.raises(gc.InputError, match=message):
+        call()
+
+
+def test_empty_sets():
+    none, some = np.empty((0, 3)), np.ones((2, 3))
+    assert gc.pairwise_distances(none, some).shape == (0, 2)
+    assert gc.count_within(some, none, 1).tolist() == [0, 0]
+    assert gc.kneighbors(none, some, 2)[0].shape == (0, 2)
+
+
+@given(st.floats(0, 2.0**127, width=32))
+def test_the_limit_on_sums_is_exactly_the_limit_on_roots(radius):
+    limit = sum_limit(radius, Metric.EUCLIDEAN)
+    assert np.sqrt(limit) >= radius
+    assert limit == 0 or np.sqrt(np.nextafter(limit, np.float32(0))) < radius
+
+
+def test_ward_weighs_duplicates_and_ignores_scale_and_order():
+    from scipy.cluster.hierarchy import fcluster, linkage
+
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(150, 3)).astype(np.float32)[rng.integers(0, 150, 500)]
+    labels, order = gc.ward_clusters(points, 9), rng.permutation(500)
+    assert same_partition(labels, fcluster(linkage(points.astype(float), "ward"), 9, "maxclust"))
+    assert same_partition(labels[order], gc.ward_clusters(points[order], 9))
+    for scale in (2.0**-100, 2.0**100):
+        np.testing.assert_array_equal(gc.ward_clusters(points * scale, 9), labels)
+
+
+def test_ward_cuts_evenly_spaced_points_into_runs():
+    labels = gc.ward_clusters(np.arange(4096)[:, None], 8)
+    assert np.count_nonzero(np.diff(labels)) == 7
+
+
+@needs_numba
+@pytest.mark.parametrize("threads", ["1", "3"])
+@pytest.mark.parametrize("metric", ["manhattan", "euclidean"])
+@pytest.mark.parametrize("markers", [2, 10, 32])
+def test_pruning_filtering_and_threads_change_nothing(markers, metric, threads, monkeypatch):
+    monkeypatch.setenv("GPUCYTO_THREADS", threads)
+    queries, refs = np.split(cells(8000, markers), [2500])
+    distances = gc.pairwise_distances(queries, refs, metric=metric, backend="numpy")
+    radius = np.partition(distances[0], 300)[300]
+    counts = gc.count_within(queries, refs, radius, metric=metric, backend="numba")
+    np.testing.assert_array_equal(counts, (distances < radius).sum(axis=1))
+    np.testing.assert_array_equal(
+        gc.nearest(queries, refs, metric=metric, backend="numba")[0], distances.argmin(axis=1)
+    )
+
+
+@needs_numba
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 CPUs")
+@pytest.mark.parametrize(("cpu", "features"), [("generic", ""), ("haswell", "+avx2,+fma")])
+def test_other_instruction_sets_give_the_same_bits(cpu, features, tmp_path):
+    code = """if True:
+        import hashlib, gpucyto as gc
+        from gpucyto.engine.select import get_backend
+        from gpucyto.engine.selftest import disagreements
+        assert not disagreements(get_backend("numba"))
+        events = gc.datasets.simulate_events(3000)[0]
+        print(hashlib.sha256(events.tobytes() + gc.fit_spade(events, k=20, backend="numba").labels[0].tobytes()).hexdigest())
+    """
+    assert python(code, NUMBA_CPU_NAME=cpu, NUMBA_CPU_FEATURES=features, NUMBA_CACHE_DIR=str(tmp_path)) == python(code)
+
+
+def test_arcsinh_is_accurate_and_the_same_compiled_or_not():
+    rng = np.random.default_rng(0)
+    values = (rng.choice([-1, 0, 1], (5000, 3)) * 10 ** rng.uniform(-44, 38, (5000, 3))).astype(np.float32)
+    values[:2000] = rng.normal(size=(2000, 3)) * 100
+    cofactors = np.array([5, 150, 0.5])
+    ours = host.arcsinh(values, cofactors)
+    np.testing.assert_array_max_ulp(ours, np.arcsinh(values / cofactors).astype(np.float32), 1)
+    np.testing.assert_array_equal(host_loops().arcsinh(values, cofactors), ours)
+
+
+def test_without_numba_auto_takes_numpy():
+    code = "import sys; sys.modules['numba'] = sys.modules['cupy'] = None; import gpucyto as gc; print(gc.available_backends())"
+    assert python(code) == "['numpy']\n"
+
+
+def test_importing_loads_nothing_heavy_and_the_library_is_silent():
+    code = """if True:
+        import sys, gpucyto as gc
+        assert not {"numba", "cupy", "matplotlib", "pandas"} & set(sys.modules)
+        gc.fit_spade(gc.datasets.simulate_batch(2, 300).samples, k=5)
+        assert "matplotlib" not in sys.modules
+    """
+    assert python(code) == ""

@@ -1,0 +1,75 @@
+"""What only the CUDA backend has: device arrays, chunks, tiles and the byte filter. Runs on a GPU too."""
+
+import numpy as np
+import pytest
+
+import gpucyto as gc
+from gpucyto.engine.backend import Backend, Metric
+from gpucyto.engine.cuda.backend import CudaBackend
+from gpucyto.engine.cuda.byte_filter import ByteFilter
+from gpucyto.engine.cuda.source import TILES
+from gpucyto.engine.select import get_backend
+from gpucyto.engine.selftest import disagreements
+
+from engine.test_contract import HARD_CASES, cells
+from helpers import contract
+
+BACKENDS = ("cuda", "emulated")
+
+
+@pytest.fixture
+def cupy(backend):
+    return get_backend(backend).xp
+
+
+@pytest.mark.parametrize("asked", ["cuda", "numpy"])
+def test_device_arrays_give_device_arrays(cupy, asked):
+    points = cells(200, 5)
+    queries, truth = cupy.asarray(points[:50]), contract(points[:50], points)
+    answers = {
+        "pairwise": (gc.pairwise_distances(queries, points, backend=asked), truth),
+        "count": (gc.count_within(queries, cupy.asarray(points), 2, backend=asked), (truth < 2).sum(axis=1)),
+        "nearest": (gc.nearest(queries, points, backend=asked)[0], truth.argmin(axis=1)),
+        "ward": (gc.ward_clusters(queries, 3, backend=asked), gc.ward_clusters(points[:50], 3, backend="numpy")),
+    }
+    for answer, expected in answers.values():
+        assert isinstance(answer, cupy.ndarray)
+        np.testing.assert_array_equal(answer.get(), expected)
+    with pytest.raises(gc.InputError, match=r"\[0, 1\]"):
+        gc.nearest(cupy.asarray([[0, np.nan]]), [[0, 0]], backend=asked)
+
+
+def test_small_chunks_change_nothing(cupy):
+    chunked = CudaBackend(cupy, chunk_values=5000, byte_filter=ByteFilter(capacity=40, least_points=0))
+    assert disagreements(chunked) == []
+    points = cells(300, 35)
+    on_device = chunked.kneighbors(cupy.asarray(points[:9]), cupy.asarray(points), 20, Metric.MANHATTAN)
+    np.testing.assert_array_equal(
+        [each.get() for each in on_device], Backend().kneighbors(points[:9], points, 20, Metric.MANHATTAN)
+    )
+
+
+@pytest.mark.parametrize("tile", TILES[1:], ids=str)
+def test_every_candidate_tile_agrees(cupy, tile):
+    assert disagreements(CudaBackend(cupy, tile, byte_filter=ByteFilter(least_points=0))) == []
+
+
+@pytest.mark.parametrize("capacity", [2, 256])
+@pytest.mark.parametrize("case", HARD_CASES)
+def test_the_byte_filter_changes_nothing(cupy, case, capacity):
+    points = HARD_CASES[case](np.random.default_rng(0)).astype(np.float32)
+    filtered = CudaBackend(cupy, byte_filter=ByteFilter(capacity=capacity, least_markers=1, least_points=0))
+    for refs in (points[140:], points[140:145]):
+        truth, (indices, distances) = (
+            contract(points[:140], refs),
+            filtered.kneighbors(points[:140], refs, 1, Metric.MANHATTAN),
+        )
+        np.testing.assert_array_equal(indices[:, 0], truth.argmin(axis=1))
+        np.testing.assert_array_equal(distances[:, 0], truth.min(axis=1))
+
+
+def test_a_launch_refuses_the_wrong_kind_of_array(cupy):
+    kernels, points = CudaBackend(cupy).kernels(Metric.MANHATTAN), cupy.zeros((4, 2), np.float32)
+    for counts in (np.zeros(4, np.uint32), cupy.zeros(4, np.int64), cupy.zeros(8, np.uint32)[::2]):
+        with pytest.raises(TypeError, match="counts must be a contiguous device array of uint32"):
+            kernels.reduce("count_below", kernels.queries(points), kernels.refs(points), 1, counts)
