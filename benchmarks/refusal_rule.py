@@ -11,9 +11,10 @@ from collections import Counter
 from itertools import permutations
 
 import numpy as np
-from gated_data import load_gated
 
 import gpucyto as gc
+
+from gated_data import load_gated
 
 TRIALS = 12
 

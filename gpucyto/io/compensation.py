@@ -121,14 +121,14 @@ def _matrix(cells: Sequence[str], count: int, owner: object) -> Array:
 def _compensation(source: Source, spillover: Spillover, places: Sequence[int | None]) -> Compensation:
     present = np.array([at is not None for at in places])
     columns, matrix = tuple(at for at in places if at is not None), spillover.matrix[np.ix_(present, present)]
-    if columns and np.array_equal(matrix, np.eye(len(columns))):
-        return Compensation(f"none: {spillover.origin} holds no spillover between these channels")
     if not columns or spillover.matrix[np.ix_(~present, present)].any():
         absent = [name for name, at in zip(spillover.names, places, strict=True) if at is None]
         raise InputError(
             f"{source} cannot be compensated: {spillover.origin} needs {', '.join(absent[:5])}, which the file "
             "lacks. Give a matrix or, if the file is already compensated, set compensation to none."
         )
+    if np.array_equal(matrix, np.eye(len(columns))):
+        return Compensation(f"none: {spillover.origin} holds no spillover between these channels")
     if len(set(columns)) < len(columns) or not np.isfinite(matrix).all() or np.linalg.cond(matrix) > MAX_CONDITION:
         raise InputError(
             f"{source}: {spillover.origin} cannot be inverted. Give a matrix, or set compensation to none."

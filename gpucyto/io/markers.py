@@ -101,17 +101,15 @@ def find_column(typed: str, columns: Sequence[Column], owner: object) -> int:
     """The column that a typed name means. Closer kinds of match come first."""
     wanted = simple(typed)
     for matches in (
-        lambda column: typed.strip() in (column.name, column.channel, column.marker),
+        lambda column: typed.strip() in (column.name, column.channel) or wanted == simple(_without_channel(column)),
         lambda column: wanted in map(simple, (column.name, column.channel, column.marker or column.name)),
         lambda column: wanted in map(simple, re.split(r"[_\s/()\[\]]+", f"{column.name} {column.marker}".strip())),
     ):
         found = [at for at, column in enumerate(columns) if wanted and matches(column)]
-        # A name that two channels share is ambiguous even if one of them spells it exactly.
-        found += [at for at, column in enumerate(columns) if column.name.startswith(f"{typed.strip()} [")]
-        if len(set(found)) == 1:
+        if len(found) == 1:
             return found[0]
         if found:
-            options = " or ".join(_both_names(columns[at]) for at in sorted(set(found)))
+            options = " or ".join(_both_names(columns[at]) for at in found)
             raise InputError(f'In {owner}, "{typed}" could be {options}. Give the channel instead.')
     closest = max(columns, key=lambda column: max(_likeness(wanted, name) for name in (column.name, column.channel)))
     raise InputError(f'{owner} has no marker "{typed}". The closest is {_both_names(closest)}.')
@@ -139,8 +137,8 @@ def channel_clashes(sources: Sequence[Source]) -> dict[str, str]:
     for source in sources:
         for column in _columns(source, None):
             if column.named and column.marker and source.channels.count(column.channel) == 1:
-                name, other = first.setdefault(simple(column.channel), (column.name, source))
-                if simple(name.partition(" [")[0]) != simple(column.name.partition(" [")[0]):
+                name, other = first.setdefault(simple(column.channel), (_without_channel(column), source))
+                if simple(name) != simple(_without_channel(column)):
                     sentence = f"The channel {column.channel} carries {name} in {other} but {column.name} in {source}."
                     clashes.setdefault(simple(column.channel), sentence)
     return clashes
@@ -208,5 +206,10 @@ def _likeness(wanted: str, name: str) -> float:
 
 
 def _both_names(column: Column) -> str:
-    name = column.name.partition(" [")[0]
+    name = _without_channel(column)
     return f'"{name}"' if name == column.channel else f'"{name}" ({column.channel})'
+
+
+def _without_channel(column: Column) -> str:
+    """A marker that is on several channels has its channel in its name."""
+    return column.name.removesuffix(f" [{column.channel}]")

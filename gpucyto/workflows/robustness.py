@@ -61,13 +61,13 @@ def compare_trees(first: SpadeResult, second: SpadeResult) -> dict[str, float]:
         groups.append(pd.factorize(result.suggest_groups(min(GROUPS, result.k)))[0][labels])
         distances.append(paths[pairs[0], pairs[1]])
     return {
-        "node_agreement": _adjusted_rand(*nodes),
-        "group_agreement": _adjusted_rand(*groups),
+        "node_agreement": adjusted_rand(*nodes),
+        "group_agreement": adjusted_rand(*groups),
         "tree_correlation": float(np.corrcoef(distances)[0, 1]),
     }
 
 
-def _adjusted_rand(first: Array, second: Array) -> float:
+def adjusted_rand(first: Array, second: Array) -> float:
     def pairs(labels: Array) -> float:
         sizes = np.bincount(labels).astype(float)
         return float((sizes * (sizes - 1)).sum())

@@ -13,6 +13,12 @@ SPARE = 8  # candidates beyond k
 QUERIES_PER_CALL = 1 << 18
 
 
+def cuml_searcher() -> Any:
+    from cuml.neighbors import NearestNeighbors
+
+    return NearestNeighbors
+
+
 class CumlBackend(CudaBackend):
     """cuML promises nothing about ties, and its Euclidean distances are imprecise.
 

@@ -5,7 +5,7 @@ import logging
 from gpucyto.engine.backend import Backend
 from gpucyto.engine.cuda.backend import CudaBackend
 from gpucyto.engine.cuda.byte_filter import ByteFilter
-from gpucyto.engine.cuda.cuml import CumlBackend
+from gpucyto.engine.cuda.cuml import CumlBackend, cuml_searcher
 from gpucyto.engine.selftest import disagreements
 from gpucyto.errors import BackendError
 
@@ -40,9 +40,7 @@ def with_cuml_throughout(backend: Backend | str) -> CumlBackend:
 
 def _with_cuml(plain: CudaBackend) -> CudaBackend:
     try:
-        from cuml.neighbors import NearestNeighbors
-
-        backend = CumlBackend(plain, NearestNeighbors, least_k=2)
+        backend = CumlBackend(plain, cuml_searcher(), least_k=2)
         if not (wrong := disagreements(backend)):
             return backend
         log.warning(f"cuML is not used: it gave wrong answers for {', '.join(wrong)}.")
