@@ -51,7 +51,8 @@ def search_case(job: str, events: Array, queries: int, refs: int, backends: Sequ
         return bool(np.abs(first - second.astype(float)).sum() <= 1e-4 * first.sum(dtype=float))
 
     others = peers.search_peers(a.shape[1], counting=counting, gpu="cuda" in backends)
-    work, calls = len(a) * b.size, {name: partial(call, *arguments) for name, call in others.items()}
+    calls: dict[str, Callable[[], Any]] = {name: partial(call, *arguments) for name, call in others.items()}
+    work = len(a) * b.size
     size = f"{len(a):,} x {len(b):,}"
     return Case(
         job, size, a.shape[1], _on(backends, ours, work), calls, close, differences=work, extra={"queries": len(a)}

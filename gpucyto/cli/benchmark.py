@@ -21,6 +21,7 @@ def benchmark(
     seed: Annotated[int, Option(help="Of the generated or drawn events.", min=0)] = 0,
 ) -> None:
     """Time the backends and the installed peers."""
+    import logging
     import secrets
 
     from gpucyto.benchmark.suite import cases, events_of, run_suite
@@ -36,6 +37,7 @@ def benchmark(
         own, data = events_of(batch, seed), f"{batch.events:,} events of {len(batch.inputs)} files"
         if len(own) < 1000:
             raise InputError(f"The benchmark needs 1,000 events or more, and the files have {len(own)}.")
+    logging.getLogger("gpucyto").setLevel(logging.WARNING)  # each timed call would describe its input
     with open_folder(out, {}) as folder:
         folder.claim({"benchmark": secrets.token_hex()})  # timings are never the same run twice
         rows = run_suite(cases(own, names, scale, seed), data, out, lambda line: print(line, flush=True))

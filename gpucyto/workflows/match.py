@@ -6,13 +6,15 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from gpucyto.engine.arrays import Array
 from gpucyto.engine.select import get_backend
+from gpucyto.engine.threads import thread_map
 from gpucyto.errors import InputError
 from gpucyto.io.batch import Batch, Reading, open_pair
 from gpucyto.qf.binning import bin_count, make_bins
 from gpucyto.qf.closeness import Rule, make_rule
 from gpucyto.qf.distance import Form, histograms
-from gpucyto.qf.populations import describe
+from gpucyto.qf.populations import Populations, describe
 from gpucyto.workflows.labels import AUTOMATIC_K, Clustering, label_columns, labels_of, own_labels
 from gpucyto.workflows.match_result import MatchResult, Side, match_populations
 
@@ -66,11 +68,13 @@ def run_match(
 
     smallest = min(np.bincount(side.labels.codes)[1:].min() for side in (first, second))
     made = make_bins(points, bin_count(len(points), bins, per_bin, 2 * math.log2(smallest)), engine)
-    counts = [
-        histograms(side.labels.codes, index, len(side.labels.names) + 1, len(made))[1:]
-        for side, index in zip((first, second), np.split(made.index, [split]), strict=True)
-    ]
-    form = Form.of(np.vstack(counts), made.centers, engine)
-    populations = describe(first.points, first.labels), describe(second.points, second.labels)
-    result = match_populations(form, *populations, rule, (batch.names[0], batch.names[1]), batch.recipe.markers)
+    indices = np.split(made.index, [split])
+
+    def summarise(place: int) -> tuple[Array, Populations]:
+        _, own, labels = (first, second)[place]
+        return histograms(labels.codes, indices[place], len(labels.names) + 1, len(made))[1:], describe(own, labels)
+
+    (counts_a, in_a), (counts_b, in_b) = thread_map(summarise, range(2))
+    form = Form.of(np.vstack([counts_a, counts_b]), made.centers, engine)
+    result = match_populations(form, in_a, in_b, rule, (batch.names[0], batch.names[1]), batch.recipe.markers)
     return replace(result, bins=made, sides=(first, second))

@@ -113,7 +113,10 @@ def make_cupy(*, backwards=False, edit=lambda source: source, largest_array=np.i
     cupy.ndarray, cupy.asarray, cupy.empty = DeviceArray, asarray, empty
     cupy.cuda = SimpleNamespace(
         Device=lambda: SimpleNamespace(
-            id=0, attributes={"MultiProcessorCount": 1}, compute_capability="90", synchronize=lambda: None
+            id=0,
+            attributes={"MultiProcessorCount": 1, "ClockRate": 1},
+            compute_capability="90",
+            synchronize=lambda: None,
         ),
         Module=Module,
         compiler=SimpleNamespace(compile_using_nvrtc=compile_using_nvrtc),

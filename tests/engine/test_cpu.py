@@ -108,7 +108,8 @@ def test_other_instruction_sets_give_the_same_bits(cpu, features, tmp_path):
         from gpucyto.engine.selftest import disagreements
         assert not disagreements(get_backend("numba"))
         events = gc.datasets.simulate_events(3000)[0]
-        print(hashlib.sha256(events.tobytes() + gc.fit_spade(events, k=20, backend="numba").labels[0].tobytes()).hexdigest())
+        labels = gc.fit_spade(events, k=20, backend="numba").labels[0]
+        print(hashlib.sha256(events.tobytes() + labels.tobytes()).hexdigest())
     """
     assert python(code, NUMBA_CPU_NAME=cpu, NUMBA_CPU_FEATURES=features, NUMBA_CACHE_DIR=str(tmp_path)) == python(code)
 
@@ -124,7 +125,7 @@ def test_arcsinh_is_accurate_and_the_same_compiled_or_not():
 
 
 def test_without_numba_auto_takes_numpy():
-    code = "import sys; sys.modules['numba'] = sys.modules['cupy'] = None; import gpucyto as gc; print(gc.available_backends())"
+    code = "import sys, gpucyto as gc; sys.modules.update(numba=None, cupy=None); print(gc.available_backends())"
     assert python(code) == "['numpy']\n"
 
 

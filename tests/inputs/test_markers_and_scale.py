@@ -10,8 +10,9 @@ from gpucyto.io.batch import open_batch
 from helpers import write_markers
 
 MASS = {
-    "Time": "", "Event_length": "", "Y89Di": "89Y_CD45", "Pd102Di": "102Pd", "Rh103Di": "103Rh_Live_Dead", "Pd104Di": "BC2",
-    "Ce140Di": "140Ce_Bead", "Pr141Di": "141Pr_CD196_CCR6", "Nd142Di": "142Nd", "Nd143Di": "CD45RA_Nd143",
+    "Time": "", "Event_length": "", "Y89Di": "89Y_CD45", "Pd102Di": "102Pd", "Rh103Di": "103Rh_Live_Dead",
+    "Pd104Di": "BC2", "Ce140Di": "140Ce_Bead", "Pr141Di": "141Pr_CD196_CCR6", "Nd142Di": "142Nd",
+    "Nd143Di": "CD45RA_Nd143",
     "Nd144Di": "144Nd_BCL2", "Yb174Di": "174Yb_HLA-DR", "BCKG190Di": "190BCKG", "Ir191Di": "191Ir_DNA1",
     "Pt195Di": "Cisplatin", "Center": "", "Residual": "", "tSNE1": "", "UMAP_2": "", "density": "", "cluster": "",
 }  # fmt: skip

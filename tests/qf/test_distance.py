@@ -116,3 +116,15 @@ def test_distances_between_the_samples_of_a_tree(result):
     assert gc.sample_distances(result).iloc[0, 3] == pytest.approx(
         qf_by_the_book(counts[0], counts[3], result.centers), abs=1e-6
     )
+
+
+@pytest.mark.parametrize("order", ["random", "sorted", "periodic"])
+def test_compiled_binning_is_the_definition_on_long_runs(order):
+    points = gc.datasets.simulate_events(256 * 117, 3)[0]
+    if order != "random":
+        points = points[points[:, 0].argsort()]
+    if order == "periodic":  # an evenly spaced sample sees only the lowest values
+        points = points.reshape(117, 256, 3).transpose(1, 0, 2).reshape(-1, 3)
+    ours, plain = (gc.adaptive_bins(points, bins=500, backend=name) for name in ("auto", "numpy"))
+    for part in ("index", "low", "high", "centers"):
+        np.testing.assert_array_equal(getattr(ours, part), getattr(plain, part))

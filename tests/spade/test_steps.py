@@ -154,9 +154,20 @@ def test_the_order_of_samples_changes_nothing_and_the_seed_does(cells):
 
 @pytest.mark.parametrize(
     "setting",
-    [{"k": 0}, {"k": 2.5}, {"seed": -1}, {"preset": "fast"}, {"radius_multiple": 0}, {"target_share": 1.5}, {"pool_size": 3},
-     {"outlier_percentile": 101}, {"clustering": "kmeans"}, {"cofactor": -5}, {"target_share": 0.1, "target_number": 5}],
-)  # fmt: skip
+    [
+        {"k": 0},
+        {"k": 2.5},
+        {"seed": -1},
+        {"preset": "fast"},
+        {"radius_multiple": 0},
+        {"target_share": 1.5},
+        {"pool_size": 3},
+        {"outlier_percentile": 101},
+        {"clustering": "kmeans"},
+        {"cofactor": -5},
+        {"target_share": 0.1, "target_number": 5},
+    ],
+)
 def test_a_bad_setting_is_named(cells, setting):
     with pytest.raises(gc.InputError, match=next(iter(setting))):
         gc.fit_spade(cells, **{"k": 10} | setting)

@@ -8,6 +8,7 @@ import subprocess
 import threading
 import time
 import tracemalloc
+from pathlib import Path
 
 import distributed
 import numpy as np
@@ -67,15 +68,15 @@ def test_a_stopped_run_goes_on_to_the_same_output(many, expected, tmp_path, stag
 
 
 def test_a_second_run_or_changed_input_never_joins_the_first(many, tmp_path):
-    files, out = [shutil.copy2(file, tmp_path) for file in many], tmp_path / "run"
+    files, out = [Path(shutil.copy2(file, tmp_path)) for file in many], tmp_path / "run"
     with started_until(files, out, "Downsampling") as process:
         process.send_signal(signal.SIGSTOP)
         try:
             assert "Another run is writing" in cli(*arguments(files, out), ok=False).stderr
         finally:
             process.kill()
-    before = os.stat(files[0])
-    with open(files[0], "r+b") as file:
+    before = files[0].stat()
+    with files[0].open("r+b") as file:
         file.seek(-20, os.SEEK_END)
         file.write(np.float32(77).tobytes())
     os.utime(files[0], ns=(before.st_atime_ns, before.st_mtime_ns))

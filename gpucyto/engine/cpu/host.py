@@ -11,6 +11,7 @@ from gpucyto.engine.cpu.tree import select, widest_marker
 from gpucyto.engine.host import portable_arcsinh
 from gpucyto.engine.threads import thread_count, thread_map
 
+BAND_SAMPLE, BAND = 256, (108, 148)  # ranks 2.5 standard errors either side of the median
 _portable_arcsinh = inline(portable_arcsinh)
 
 
@@ -83,37 +84,59 @@ def _halve(
     cuts: Array,
     sizes: Array,
 ) -> None:
-    values, shuffled = keys[0], keys[1]
     for run in range(len(starts)):
         rows = order[starts[run] : stops[run]]
-        count = len(rows)
+        values = keys[0, : len(rows)]
         markers[run] = marker = widest_marker(points, rows, 1, moments)
-        for position in range(count):
-            values[position] = shuffled[position] = points[rows[position], marker]
-        median = select(shuffled, spare_rows, count, (count - 1) // 2)
-        below = up_to = 0
-        for position in range(count):
-            below += values[position] < median
-            up_to += values[position] <= median
-        if up_to - below == count:
+        for position in range(len(rows)):
+            values[position] = points[np.uint64(rows[position]), np.uint64(marker)]
+        rank = (len(rows) - 1) // 2
+        skipped, count = _around_rank(values, rank, keys[1], spare_rows)
+        median = select(keys[1], spare_rows, count, rank - skipped)
+        below, up_to, just_below = skipped, skipped, np.float32(-np.inf)
+        for value in keys[1, :count]:
+            below += value < median
+            up_to += value <= median
+        if up_to - below == len(rows):
             continue
         cuts[run] = median
-        if up_to + below >= count and below:
-            cuts[run] = -np.inf
-            for position in range(count):
-                if values[position] < median:
-                    cuts[run] = max(cuts[run], values[position])
+        if up_to + below >= len(rows) and below:
+            for value in keys[1, :count] if below > skipped else values:
+                just_below = max(just_below, value if value < median else just_below)
+            cuts[run] = just_below
         sizes[run] = _partition(rows, values, cuts[run], spare_rows)
+
+
+@inline
+def _around_rank(values: Array, rank: int, out: Array, spare_rows: Array) -> tuple[int, int]:
+    """Copy a band of values that holds the one of this rank. Returns how many lie below the band, and in it.
+
+    The band is guessed from a sample, which leaves quickselect a sixth of a long run. A wrong guess is widened.
+    """
+    low, high = np.float32(-np.inf), np.float32(np.inf)
+    if len(values) > 8 * BAND_SAMPLE:
+        for position in range(BAND_SAMPLE):
+            out[position] = values[position * len(values) // BAND_SAMPLE]
+        low, high = select(out, spare_rows, BAND_SAMPLE, BAND[0]), select(out, spare_rows, BAND_SAMPLE, BAND[1])
+    while True:
+        below, count = 0, np.uint64(0)
+        for value in values:
+            out[count] = value
+            below += value < low
+            count += np.uint64((value >= low) & (value <= high))
+        if below <= rank < below + np.int64(count):
+            return below, int(np.int64(count))
+        low, high = np.float32(-np.inf), np.float32(np.inf)
 
 
 @inline
 def _partition(rows: Array, values: Array, cut: float, spare_rows: Array) -> int:
     """Stable, so that rows stay in the order of memory, and without a branch."""
-    low = high = 0
+    low = high = np.uint64(0)
     for position in range(len(rows)):
         rows[low] = spare_rows[high] = rows[position]
-        low += values[position] <= cut
-        high += values[position] > cut
-    for position in range(high):
-        rows[low + position] = spare_rows[position]
-    return low
+        low += np.uint64(values[position] <= cut)
+        high += np.uint64(values[position] > cut)
+    for moved in range(high):
+        rows[low + moved] = spare_rows[moved]
+    return int(np.int64(low))

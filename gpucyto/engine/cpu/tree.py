@@ -84,15 +84,22 @@ def widest_marker(points: Array, rows: Array, stride: int, moments: Array) -> in
     sums, spreads, origin = moments[0], moments[1], points[rows[0]]
     for marker in range(len(origin)):
         sums[marker] = spreads[marker] = 0
-    for position in range(0, len(rows), stride):
-        point = points[rows[position]]
+    count = -(-len(rows) // stride)
+    for at in range(0, count, 4):  # four rows at once, so that few markers do not wait for their own sums
+        first, second, third, fourth = (
+            points[rows[at * stride]],
+            points[rows[(at + 1) * stride if at + 1 < count else 0]],
+            points[rows[(at + 2) * stride if at + 2 < count else 0]],
+            points[rows[(at + 3) * stride if at + 3 < count else 0]],
+        )
         for marker in range(len(origin)):
-            gap = np.float64(point[marker]) - origin[marker]
-            sums[marker] += gap
-            spreads[marker] += gap * gap
+            zero = np.float64(origin[marker])
+            a, b, c, d = first[marker] - zero, second[marker] - zero, third[marker] - zero, fourth[marker] - zero
+            sums[marker] += (a + b) + (c + d)
+            spreads[marker] += (a * a + b * b) + (c * c + d * d)
     most = 0.0
     for marker in range(len(origin)):
-        spreads[marker] -= sums[marker] * sums[marker] / -(-len(rows) // stride)
+        spreads[marker] -= sums[marker] * sums[marker] / count
         most = max(most, spreads[marker])
     for marker in range(len(origin)):
         if spreads[marker] >= most * VARIANCE_TIE:

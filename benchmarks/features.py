@@ -1,0 +1,112 @@
+"""Time and peak memory of the public functions and commands, at a small and a large size.
+
+    python benchmarks/features.py [NAME...]
+
+Each runs in a process of its own. A function's peak includes the imports and its inputs.
+"""
+
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from measure import GPUCYTO, measure, write_batch
+
+SIZES = (10_000, 1_000_000)  # events in each of two files of 40 channels
+PAIR = "a, b = events(0), events(1)"
+LABELLED = f"{PAIR}; la, lb = (gc.nearest(each, a[:200])[0] for each in (a, b))"
+FITTED = "result = gc.fit_spade(files, design={'001': '000'}, pool_size=5000); result.model.positions"
+NODES = "raw = gc.read_fcs(files[0]).events; nodes = np.random.default_rng(0).integers(1, 201, len(raw))"
+FUNCTIONS = {  # name: (set-up, call)
+    "np.fromfile, for comparison": ("", "np.fromfile(files[0], np.uint8)"),
+    "read_fcs": ("", "gc.read_fcs(files[0])"),
+    "write_fcs, synced to disk": ("sample = gc.read_fcs(files[0])", "gc.write_fcs('copy.fcs', sample)"),
+    "reading a CSV": ("write_table(Path('a.csv'), pd.DataFrame(events(0)).add_prefix('CD'))", "open_batch('a.csv')"),
+    "arcsinh": ("sample = open_batch(files[0]).inputs[0]; raw = sample.source.read()", "sample.points(raw)"),
+    "logicle": ("raw = gc.read_fcs(files[0]).events[:, 1:]", "gc.logicle(raw, t=262144, w=0.5, m=4.5, a=0)"),
+    "compensation, 39 x 39": (
+        f"{NODES}; matrix = Compensation('', tuple(range(1, 40)), np.ones((39, 39), 'f4'))",
+        "matrix.apply(raw)",
+    ),
+    "pairwise_distances to 200": ("a = events(0)", "gc.pairwise_distances(a, a[:200])"),
+    "kneighbors, 15 of 10,000": ("a = events(0)", "gc.kneighbors(a, a[:10_000], 15)"),
+    "fit_spade, two files": ("", "gc.fit_spade(files)"),
+    "node statistics": (
+        NODES,
+        "summarise(raw, range(40), nodes, 200, partial(apply_transforms, transforms=[Transform('arcsinh', 5.0)] * 40))",
+    ),
+    "pandas groupby median, for comparison": (f"{NODES}; table = pd.DataFrame(raw)", "table.groupby(nodes).median()"),
+    "plot_tree, saved": (FITTED, "save(gc.plot_tree(result, 'CD3', ax=new_axes((9, 7))), Path('tree.png'))"),
+    "write_report": (FITTED, "gc.write_report(result, 'report.html')"),
+    "qf_distance": (PAIR, "gc.qf_distance(a, b)"),
+    "match_clusters, 200 clusters": (LABELLED, "gc.match_clusters(a, la, b, lb)"),
+    "rank_differences": (PAIR, "gc.rank_differences(a, b)"),
+    "dbm_clusters": ("a = events(0)[:, :2].copy()", "gc.dbm_clusters(a)"),
+    "sample_distances, two files": ("", "gc.sample_distances(files)"),
+    "match_samples, 100 samples of a tenth the size, 20 clusters": (
+        "a = events(0); parts = [a[at % 10 :: 10] + at / 500 for at in range(100)]; labels = [gc.nearest(each, a[:20])[0] for each in parts]",
+        "gc.match_samples(parts, labels)",
+    ),
+}
+COMMANDS = {
+    "--help": "--help",
+    "info": "info data",
+    "spade": "spade data --out run",
+    "apply": "apply run data --out out",
+    "plot": "plot run --marker CD3 --out out/tree.png",
+    "match, DBM on two markers": "match data --markers CD3,CD20 --out out",
+    "match, 20 SPADE nodes": "match data --out out",
+    "distances": "distances data --out out",
+}
+PROGRAM = """
+from functools import partial
+from pathlib import Path
+import numpy as np, pandas as pd, gpucyto as gc
+from gpucyto.benchmark.timing import best_time
+from gpucyto.io.batch import open_batch
+from gpucyto.io.compensation import Compensation
+from gpucyto.io.tables import write_table
+from gpucyto.io.transforms import Transform, apply_transforms
+from gpucyto.report.canvas import new_axes, save
+from gpucyto.spade.statistics import summarise
+files = sorted(Path("data").iterdir())
+events = lambda at: open_batch(files[at]).inputs[0].points()
+{}
+print(best_time(lambda: ({}, None)[1])[0])
+"""
+
+
+def function(setup, call, folder):
+    _, megabytes, output = measure([sys.executable, "-c", PROGRAM.format(setup, call)], cwd=folder)
+    return float(output), megabytes
+
+
+def command(arguments, folder, **environment):
+    shutil.rmtree(folder / "out", ignore_errors=True)
+    return measure([*GPUCYTO, *arguments.split()], cwd=folder, env=os.environ | environment)[:2]
+
+
+def show(name, measurements):
+    if not sys.argv[1:] or any(wanted in name for wanted in sys.argv[1:]):
+        print(
+            f"| {name} |",
+            " | ".join(f"{seconds:.3g} | {megabytes:,.0f}" for seconds, megabytes in measurements),
+            "|",
+            flush=True,
+        )
+
+
+with tempfile.TemporaryDirectory() as temporary:
+    folders = [Path(temporary) / str(size) for size in SIZES]
+    for folder, size in zip(folders, SIZES, strict=True):
+        write_batch(folder / "data", 2, size, 39)
+    print("| Call |", " | ".join(f"Seconds at {size:,} | Peak MB" for size in SIZES), "|\n|---" + "|--:" * 4 + "|")
+    for name, (setup, call) in FUNCTIONS.items():
+        show(name, (function(setup, call, folder) for folder in folders))
+    for name, arguments in COMMANDS.items():
+        show(f"`gpucyto` {name}", (command(arguments, folder) for folder in folders))
+    show(
+        "`gpucyto` spade, compiling first",
+        (command("spade data --out out", folder, NUMBA_CACHE_DIR=str(folder / "cache")) for folder in folders),
+    )
