@@ -24,7 +24,8 @@ FUNCTIONS = {  # name: (set-up, call)
     "write_fcs, synced to disk": ("sample = gc.read_fcs(files[0])", "gc.write_fcs('copy.fcs', sample)"),
     "reading a CSV": ("write_table(Path('a.csv'), pd.DataFrame(events(0)).add_prefix('CD'))", "open_batch('a.csv')"),
     "arcsinh": ("sample = open_batch(files[0]).inputs[0]; raw = sample.source.read()", "sample.points(raw)"),
-    "logicle": ("raw = gc.read_fcs(files[0]).events[:, 1:]", "gc.logicle(raw, t=262144, w=0.5, m=4.5, a=0)"),
+    "the logicle transform": ("raw = events(0)", "apply_transforms(raw, [Transform('logicle', 262144)] * 39)"),
+    "logicle, in float64": ("raw = events(0)", "gc.logicle(raw, t=262144, w=0.5, m=4.5, a=0)"),
     "compensation, 39 x 39": (
         f"{NODES}; matrix = Compensation('', tuple(range(1, 40)), np.ones((39, 39), 'f4'))",
         "matrix.apply(raw)",
@@ -45,7 +46,8 @@ FUNCTIONS = {  # name: (set-up, call)
     "dbm_clusters": ("a = events(0)[:, :2].copy()", "gc.dbm_clusters(a)"),
     "sample_distances, two files": ("", "gc.sample_distances(files)"),
     "match_samples, 100 samples of a tenth the size, 20 clusters": (
-        "a = events(0); parts = [a[at % 10 :: 10] + at / 500 for at in range(100)]; labels = [gc.nearest(each, a[:20])[0] for each in parts]",
+        "a = events(0); parts = [a[at % 10 :: 10] + at / 500 for at in range(100)]\n"
+        "labels = [gc.nearest(each, a[:20])[0] for each in parts]",
         "gc.match_samples(parts, labels)",
     ),
 }

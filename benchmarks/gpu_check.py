@@ -174,9 +174,7 @@ def main():
     except gc.BackendError as error:
         sys.exit(str(error))
     report = {"machine": describe_machine(), "float32_ceiling": float32_ceiling(backend.xp), "rows": []}
-    print(
-        f"{backend.device}: the float32 ceiling is {report['float32_ceiling'] / 1e12:.1f}e12 marker differences a second"
-    )
+    print(f"{backend.device}: the ceiling is {report['float32_ceiling'] / 1e12:.1f}e12 marker differences a second")
 
     def note(row):
         report["rows"].append(row)

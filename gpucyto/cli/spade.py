@@ -112,7 +112,7 @@ def plot(
 ) -> None:
     """Draw the tree of a finished run."""
     from gpucyto.report import tree_figures as figures
-    from gpucyto.report.canvas import new_axes, save
+    from gpucyto.report.canvas import new_axes, new_grid, save
     from gpucyto.workflows.result import load_run
 
     if out.exists():
@@ -125,7 +125,7 @@ def plot(
         axes = figures.plot_heatmap(result, names, sample=sample, ax=new_axes(size))
     elif names and len(names) > 1:
         axes = figures.plot_marker_grid(
-            result, names, sample=sample, fold=fold, axes=new_axes(*figures.grid_shape(result, len(names)))
+            result, names, sample=sample, fold=fold, axes=new_grid(*figures.grid_shape(result, len(names)))
         )
     else:
         axes = figures.plot_tree(

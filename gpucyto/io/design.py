@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 
 from gpucyto.errors import InputError
+from gpucyto.io.sheets import read_sheet, sheet_from_frame
 from gpucyto.io.sources import FCS_SUFFIXES, TABLE_SUFFIXES
-from gpucyto.io.tables import read_sheet, sheet_from_frame
 
 log = logging.getLogger("gpucyto")
 

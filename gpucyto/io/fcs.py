@@ -13,7 +13,8 @@ from gpucyto.io.fcs_channels import Channel, parse_channels, whole_number
 from gpucyto.io.fcs_text import HEADER_BYTES, Text, offset, read_text
 from gpucyto.io.files import PathLike, reading
 
-CHUNK_BYTES = 1 << 20  # decoded while still in the cache
+CHUNK_BYTES = 1 << 19  # decoded while still in the cache
+SHARE_BYTES = 1 << 24  # read by one thread
 BYTE_ORDERS = dict.fromkeys(("12", "1234", "12345678"), "<") | dict.fromkeys(("21", "4321", "87654321"), ">")
 MAX_PADDING = 512  # bytes after the last event
 
@@ -46,28 +47,28 @@ class FcsFile:
         events = np.empty((stop - first, len(self.channels)), dtype)
         row_bytes = sum(channel.width for channel in self.channels)
 
-        def decode(rows: slice) -> None:
-            raw = np.empty((rows.stop - rows.start, row_bytes), np.uint8)
-            with reading(self.path) as file:
-                file.seek(self.data_start + (first + rows.start) * row_bytes)
-                if file.readinto(raw) != raw.size:  # type: ignore[attr-defined]
-                    raise InputError(f"{self.path} was cut short while it was being read.")
-            with np.errstate(over="ignore", invalid="ignore"):
-                self._decode(raw, events[rows])
+        floats = {f"{self.byte_order}f{channel.width}" if channel.kind == "f" else "" for channel in self.channels}
+        uniform = floats.pop() if len(floats) == 1 else ""  # the one float type of all channels, if there is one
+        decoded = [at for at, channel in enumerate(self.channels) if channel.needs_decoding or not uniform]
+        starts = np.cumsum([0, *(channel.width for channel in self.channels)])
+        in_place = bool(uniform) and not decoded and np.dtype(uniform) == events.dtype
 
-        thread_map(decode, slices(len(events), CHUNK_BYTES // row_bytes))
+        def read_share(share: slice) -> None:
+            with reading(self.path) as file, np.errstate(over="ignore", invalid="ignore"):
+                file.seek(self.data_start + (first + share.start) * row_bytes)
+                for rows in slices(share.stop - share.start, CHUNK_BYTES // row_bytes):
+                    out = events[share][rows]
+                    raw = out.view(np.uint8) if in_place else np.empty((len(out), row_bytes), np.uint8)
+                    if file.readinto(raw) != raw.size:  # type: ignore[attr-defined]
+                        raise InputError(f"{self.path} was cut short while it was being read.")
+                    if uniform and not in_place:
+                        out[:] = raw.view(uniform)
+                    for at in decoded:
+                        channel = self.channels[at]
+                        out[:, at] = channel.linear(self._stored(raw[:, starts[at] : starts[at + 1]], channel))
+
+        thread_map(read_share, slices(len(events), SHARE_BYTES // row_bytes))
         return events
-
-    def _decode(self, raw: Array, out: Array) -> None:
-        first = self.channels[0]
-        all_floats = all(channel.kind == "f" and channel.width == first.width for channel in self.channels)
-        if all_floats:
-            out[:] = raw.view(f"{self.byte_order}f{first.width}")
-        start = 0
-        for column, channel in enumerate(self.channels):
-            if channel.needs_decoding or not all_floats:
-                out[:, column] = channel.linear(self._stored(raw[:, start : start + channel.width], channel))
-            start += channel.width
 
     def _stored(self, raw: Array, channel: Channel) -> Array:
         width = 1 << (channel.width - 1).bit_length()

@@ -74,6 +74,9 @@ def _write(
     chunks: Iterable[Array],
 ) -> None:
     keywords = {key: value for key, value in inherited.items() if not STORAGE_KEY.fullmatch(key)}
+    size, *fields = keywords.get("$SPILLOVER", "").split(",")
+    if size == str(len(fields)):  # names and no matrix, which is not valid and stops other readers
+        keywords["SPILLOVER CHANNELS"] = keywords.pop("$SPILLOVER")
     keywords |= dict.fromkeys(("$BEGINANALYSIS", "$ENDANALYSIS", "$BEGINSTEXT", "$ENDSTEXT", "$NEXTDATA"), "0")
     keywords |= {"$MODE": "L", "$BYTEORD": "1,2,3,4", "$DATATYPE": "F" if events.itemsize == 4 else "D"}
     keywords |= {"$PAR": str(len(names)), "$TOT": str(len(events))}

@@ -11,8 +11,8 @@ from typing import Any
 
 from gpucyto.errors import InputError
 from gpucyto.io.names import Column, Role, describe_columns, simple
+from gpucyto.io.sheets import read_sheet
 from gpucyto.io.sources import Source
-from gpucyto.io.tables import read_sheet
 
 log = logging.getLogger("gpucyto")
 

@@ -15,10 +15,10 @@ import pandas as pd
 
 from gpucyto.engine.arrays import MAX_MARKERS, Array, array_module, to_host
 from gpucyto.errors import InputError
+from gpucyto.io.event_tables import read_events_table
 from gpucyto.io.fcs import FcsFile, Sample, open_fcs
 from gpucyto.io.fcs_channels import parse_channels
 from gpucyto.io.files import reading
-from gpucyto.io.tables import read_events_table
 
 FCS_SUFFIXES = (".fcs", ".lmd")
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz")
@@ -156,8 +156,11 @@ def _numeric_columns(table: pd.DataFrame) -> tuple[list[str], Array]:
                 continue
         if column.dtype.kind in "iuf":
             names.append(str(name))
-            columns.append(_as_float32(column.to_numpy(np.float64, na_value=np.nan)))
-    return names, np.array(columns, np.float32).reshape(len(names), len(table)).T
+            columns.append(column)
+    events = np.empty((len(table), len(names)), np.float32, order="F")
+    for at, column in enumerate(columns):
+        events[:, at] = _as_float32(column.to_numpy(np.float64, na_value=np.nan))
+    return names, events
 
 
 def _anndata_names(data: Any) -> tuple[list[str], list[str]]:

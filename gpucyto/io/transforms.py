@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpucyto.engine.arrays import Array
+from gpucyto.engine.arrays import Array, slices
 from gpucyto.engine.select import host_loops
+from gpucyto.engine.threads import thread_map
 from gpucyto.errors import InputError, check_number, check_positive
 
 LOGICLE_SHAPE = {"w": 0.5, "m": 4.5, "a": 0.0}
+TABLE_REACH, TABLE_DENSITY = 30, 1024  # in arcsinh units, and knots in each; beyond it the line goes on
 
 
 @dataclass(frozen=True)
@@ -33,9 +36,30 @@ def apply_transforms(values: Array, transforms: Sequence[Transform]) -> Array:
         return host_loops().arcsinh(values, np.array([transform.parameter for transform in transforms]))
     if all(transform.kind == "none" for transform in transforms):
         return values
-    if len(transforms) == 1:
-        return logicle(values, t=transforms[0].parameter, **LOGICLE_SHAPE).astype(np.float32)
+    if len(set(transforms)) == 1:
+        return _tabulated_logicle(values, transforms[0].parameter)
     return np.hstack([apply_transforms(values[:, at, None], [each]) for at, each in enumerate(transforms)])
+
+
+def _tabulated_logicle(values: Array, top: float) -> Array:
+    """Logicle is almost a straight line over arcsinh, so interpolating there is as exact as float32, and quick."""
+    cofactor, table = _logicle_table(top)
+    out = host_loops().arcsinh(values, np.full(values.shape[1], cofactor))
+
+    def look_up(rows: slice) -> None:
+        place = (out[rows].astype(np.float64) + TABLE_REACH) * TABLE_DENSITY
+        knot = np.nan_to_num(place).astype(np.int32).clip(0, len(table) - 2)
+        out[rows] = table[knot] + (place - knot) * (table[knot + 1] - table[knot])
+
+    thread_map(look_up, slices(len(out), (1 << 15) // values.shape[1]))
+    return out
+
+
+@cache
+def _logicle_table(top: float) -> tuple[float, Array]:
+    cofactor = top / 5000  # about where the linear part ends
+    knots = np.arange(2 * TABLE_REACH * TABLE_DENSITY + 1) / TABLE_DENSITY - TABLE_REACH
+    return cofactor, logicle(cofactor * np.sinh(knots), t=top, **LOGICLE_SHAPE)
 
 
 def logicle(values: ArrayLike, *, t: float, w: float, m: float, a: float) -> Array:

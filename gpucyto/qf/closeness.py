@@ -21,7 +21,7 @@ class Rule:
     """
 
     max_range_share: float = 0.35
-    max_sd: float = 2.25
+    max_sd: float = 2.5
 
 
 @dataclass(frozen=True)

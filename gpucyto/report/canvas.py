@@ -40,6 +40,12 @@ def new_axes(size: tuple[float, float], rows: int = 1, columns: int = 1) -> Any:
     return Figure(figsize=size, layout="constrained").subplots(rows, columns)
 
 
+def new_grid(size: tuple[float, float], rows: int, columns: int) -> Any:
+    """The same for panels without ticks, which a fixed layout draws in half the time."""
+    margins = {"left": 0.01, "right": 0.99, "bottom": 0.1 / size[1], "top": 1 - 0.4 / size[1], "wspace": 0.02}
+    return Figure(figsize=size).subplots(rows, columns, gridspec_kw=margins)
+
+
 def label_ticks(ax: Axes, columns: Any, rows: Any, most: int = 60) -> None:
     """Name the cells of an image, skipping some where there are many."""
     for axis, names, rotation in ((ax.xaxis, columns, 90), (ax.yaxis, rows, 0)):
@@ -52,4 +58,5 @@ def label_ticks(ax: Axes, columns: Any, rows: Any, most: int = 60) -> None:
 def save(axes: Any, path: Path) -> None:
     kind = check_choice(f"The format of {path}", path.suffix[1:].lower(), FORMATS)
     with writing(path) as file:
-        np.ravel(axes)[0].figure.savefig(file, format=kind, dpi=130)
+        figure = np.ravel(axes)[0].figure
+        figure.savefig(file, format=kind, dpi=min(130, 2600 / figure.get_figwidth()))

@@ -7,7 +7,7 @@ import pandas as pd
 from gpucyto.io.files import write_text
 from gpucyto.io.tables import write_table
 from gpucyto.report import batch_figures, match_figures, tree_figures
-from gpucyto.report.canvas import new_axes, save
+from gpucyto.report.canvas import new_axes, new_grid, save
 from gpucyto.report.gml import write_gml
 from gpucyto.report.html import write_report
 from gpucyto.workflows.match_result import MatchResult
@@ -36,7 +36,7 @@ def write_spade(result: SpadeResult, folder: Path, kind: str) -> None:
         ][:16]
     for name, markers in grids.items():
         markers = markers[:MOST_PANELS]
-        axes = new_axes(*tree_figures.grid_shape(result, len(markers)))
+        axes = new_grid(*tree_figures.grid_shape(result, len(markers)))
         save(
             tree_figures.plot_marker_grid(result, markers, fold=name == "fold", axes=axes),
             figures / f"{name}.{kind}",

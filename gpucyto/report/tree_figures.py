@@ -40,30 +40,14 @@ def plot_tree(
     fold: show the marker's fold change instead of its median.
     groups: node groups to outline, or whether to outline the run's own.
     """
-    row = -1 if sample is None else result.samples.index(result.find_sample(sample))
+    row, groups = _row(result, sample), result.groups if groups is True else groups
     values, limits, title = _coloring(result, color, row, fold)
-    groups = result.groups if groups is True else groups
-    ax, positions, diameters = axes_or_new(ax, TREE_SIZE), result.model.positions, 2 * node_radii(result)[row]
+    ax = axes_or_new(ax, TREE_SIZE)
     if groups is not None and groups is not False:
-        _outline(ax, positions, result.edges, read_groups(groups, result.k))
-    ax.add_collection(LineCollection(list(positions[result.edges - 1]), colors="#777777", linewidths=0.6, zorder=2))
-    palette = colormaps[FOLD_COLORS if fold else MEDIAN_COLORS].with_extremes(bad=ABSENT)
-    nodes = _discs(
-        ax,
-        positions,
-        diameters,
-        cmap=palette,
-        norm=Normalize(*limits),
-        edgecolors="#444444",
-        linewidths=0.3,
-        zorder=3,
-    )
-    nodes.set_array(np.ma.masked_invalid(values))
-    ax.figure.colorbar(nodes, ax=ax, shrink=0.5, pad=0.01, fraction=0.04).ax.tick_params(labelsize=8)
-    (left, bottom), (right, top) = positions.min(axis=0) - 1.5, positions.max(axis=0) + 1.5
-    ax.set(xlim=(left, right), ylim=(bottom, top), aspect="equal")
+        _outline(ax, result.model.positions, result.edges, read_groups(groups, result.k))
+    nodes = _draw_tree(ax, result, row, values, limits, fold)
+    ax.figure.colorbar(nodes, ax=ax, shrink=0.5, pad=0.01, fraction=0.04)
     ax.set_title(text(title if sample is None else f"{title}, {result.samples[row]}"))
-    ax.set_axis_off()
     return ax
 
 
@@ -77,12 +61,14 @@ def plot_marker_grid(
 ) -> Any:
     """A small tree for each marker. The default is the markers that the tree was built on."""
     markers = result.markers if markers is None else markers
-    axes = axes_or_new(axes, *grid_shape(result, len(markers)))
+    axes, row = axes_or_new(axes, *grid_shape(result, len(markers))), _row(result, sample)
     if np.size(axes) < len(markers):
         raise InputError(f"{len(markers)} markers need as many axes, not {np.size(axes)}.")
     for at, ax in enumerate(np.ravel(axes)):
         if at < len(markers):
-            plot_tree(result, markers[at], sample=sample, fold=fold, groups=False, ax=ax)
+            values, limits, title = _coloring(result, markers[at], row, fold)
+            _scale_bar(ax, _draw_tree(ax, result, row, values, limits, fold))
+            ax.set_title(text(title), y=1)  # a given height spares Matplotlib a search for room
         ax.set_axis_off()
     return axes
 
@@ -97,7 +83,7 @@ def plot_heatmap(
     """Median of each marker (rows) in each node (columns). Nodes of one branch stand together."""
     names = [result.find_marker(name) for name in (result.markers if markers is None else markers)]
     values = node_values(result, names, fold=False)
-    shown = values.pooled if sample is None else values.by_sample[:, result.samples.index(result.find_sample(sample))]
+    shown = values.pooled if sample is None else values.by_sample[:, _row(result, sample)]
     ax, (low, high) = axes_or_new(ax, heatmap_size(len(names))), values.limits.T[:, :, None]
     palette = colormaps[MEDIAN_COLORS].with_extremes(bad=ABSENT)
     image = ax.imshow((shown - low) / (high - low), palette, vmin=0, vmax=1, aspect="auto", interpolation="nearest")
@@ -115,6 +101,35 @@ def grid_shape(result: SpadeResult, panels: int) -> tuple[tuple[float, float], i
 
 def heatmap_size(markers: int) -> tuple[float, float]:
     return 12, min(2.2 + 0.2 * markers, 14)
+
+
+def _row(result: SpadeResult, sample: str | None) -> int:
+    return -1 if sample is None else result.samples.index(result.find_sample(sample))
+
+
+def _draw_tree(ax: Axes, result: SpadeResult, row: int, values: Array, limits: Array, fold: bool) -> EllipseCollection:
+    positions, palette = (
+        result.model.positions,
+        colormaps[FOLD_COLORS if fold else MEDIAN_COLORS].with_extremes(bad=ABSENT),
+    )
+    ax.add_collection(
+        LineCollection(list(positions[result.edges - 1]), colors="#777777", linewidths=0.6, zorder=2), autolim=False
+    )
+    style = {"cmap": palette, "norm": Normalize(*limits), "edgecolors": "#444444", "linewidths": 0.3, "zorder": 3}
+    nodes = _discs(ax, positions, 2 * node_radii(result)[row], **style)
+    nodes.set_array(np.ma.masked_invalid(values))
+    (left, bottom), (right, top) = positions.min(axis=0) - 1.5, positions.max(axis=0) + 1.5
+    ax.set(xlim=(left, right), ylim=(bottom, top), aspect="equal")
+    ax.set_axis_off()
+    return nodes
+
+
+def _scale_bar(ax: Axes, nodes: EllipseCollection) -> None:
+    """A strip under the tree. A colorbar on axes of its own takes longer to draw than the tree does."""
+    strip = np.linspace(0, 1, 32)
+    ax.pcolormesh(0.35 + 0.3 * strip, [0, 0.02], [strip[1:]], cmap=nodes.get_cmap(), transform=ax.transAxes)
+    for x, limit, side in zip((0.34, 0.66), nodes.get_clim(), ("right", "left"), strict=True):
+        ax.text(x, 0, f"{limit:.3g}" if abs(limit) > 0.005 else "0", transform=ax.transAxes, ha=side, fontsize=8)
 
 
 def _coloring(result: SpadeResult, color: Any, row: int, fold: bool) -> tuple[Array, Array, str]:
@@ -141,7 +156,7 @@ def _discs(ax: Axes, centers: Array, diameters: Any, **style: Any) -> EllipseCol
     discs = EllipseCollection(
         diameters, diameters, 0, units="xy", offsets=centers, offset_transform=ax.transData, **style
     )
-    ax.add_collection(discs)
+    ax.add_collection(discs, autolim=False)
     return discs
 
 

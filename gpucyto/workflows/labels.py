@@ -17,6 +17,7 @@ from gpucyto.spade.tree import fit_tree
 from gpucyto.workflows.result import SpadeResult
 
 AUTOMATIC_K = 20
+POOL_PER_NODE = 250  # as in a default SPADE run
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,6 @@ def _cluster(points: Array, clustering: Clustering) -> Array:
         get_backend(clustering.backend),
         distinct_cells(points[:: max(1, len(points) // 10_000)], clustering.k),
     )
-    settings = Settings(k=len(reserve), seed=clustering.seed)
+    settings = Settings(k=len(reserve), seed=clustering.seed, pool_size=POOL_PER_NODE * len(reserve))
     pool = pool_cells([downsample(points, settings, engine, len(points))], reserve, settings)
     return np.asarray(fit_tree(pool, settings, engine).upsample(points, engine)[0])

@@ -203,5 +203,5 @@ def test_real_files_and_their_copies(tmp_path):
             copy, values = labelled_copy(SHARED / "fcs" / name, tmp_path)
             assert list(gc.read_fcs(copy).markers[:-1]) == expected["markers"]
             np.testing.assert_array_equal(gc.read_fcs(copy).events, values)
-            if name != "influx_spill_superset.fcs":  # readfcs refuses its SPILL, in the original too
+            if not name.startswith(("influx", "stratedigm")):  # readfcs refuses a SPILL that names absent channels
                 check_other_readers(copy, values)

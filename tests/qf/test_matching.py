@@ -153,7 +153,7 @@ def class_of_six():
     rng, samples, truths, labels = np.random.default_rng(0), [], [], []
     for at in range(6):
         points, truth = blobs(
-            CORNERS + rng.normal(0, 0.2 if at < 5 else 0.02, 2),
+            CORNERS + rng.normal(0, 0.02 if at in (1, 5) else 0.2, 2),
             np.where(np.arange(4) == at % 4, 0, [900, 600, 300, 100]),
             at,
         )

@@ -1,0 +1,59 @@
+"""Small tables of text with known columns: designs, panels and groups."""
+
+import re
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from gpucyto.errors import InputError
+from gpucyto.io.tables import MISSING, SEPARATORS, parse_rows, read_small_text, written_text
+
+
+def read_sheet(path: Path, columns: Mapping[str, Collection[str]]) -> pd.DataFrame:
+    """A small table of text, indexed by line, under the first row that names the first of `columns`.
+
+    `columns` maps each standard name to the other headers that mean the same.
+    """
+    return _parse_sheet(read_small_text(path), columns, path)
+
+
+def sheet_from_frame(table: pd.DataFrame, columns: Mapping[str, Collection[str]], owner: str) -> pd.DataFrame:
+    return _parse_sheet(table.to_csv(index=False), columns, owner)
+
+
+def _parse_sheet(content: str, columns: Mapping[str, Collection[str]], path: object) -> pd.DataFrame:
+    standard = {_simple(header): name for name, headers in columns.items() for header in (name, *headers)}
+    first, found = next(iter(columns)), []
+    for separator in SEPARATORS:
+        rows = list(parse_rows(content, separator, path))
+        for at, row in enumerate(rows):
+            known = [standard[_simple(cell)] for cell in row.cells if _simple(cell) in standard]
+            if first in known:
+                found.append((len(known), row.filled, -at, row, rows[at + 1 :]))
+                break
+    if not found:
+        raise InputError(f'{path} has no column named "{first}" (or {", ".join(columns[first])}).')
+    *_, header, body = max(found, key=lambda candidate: candidate[:3])
+    exact = {standard[_simple(cell)] for cell in header.cells if _simple(cell) in map(_simple, columns)}
+    standard = {key: name for key, name in standard.items() if name not in exact or key == _simple(name)}
+    names = [standard.get(_simple(cell), cell) for cell in header.cells]
+    for at, name in enumerate(names):
+        if name and name in names[:at]:
+            raise InputError(f'{path}: line {header.line} has two columns that mean "{name}".')
+    for row in body:
+        if any(row.cells[len(names) :]):
+            raise InputError(f"{path}: line {row.line} has more cells than the header in line {header.line}.")
+    cells = [
+        [
+            "" if cell.lower() in MISSING else written_text(cell)
+            for cell in (row.cells + [""] * len(names))[: len(names)]
+        ]
+        for row in body
+    ]
+    table = pd.DataFrame(cells, [row.line for row in body], names, dtype=object)
+    return table.loc[:, [bool(name) for name in names]]
+
+
+def _simple(header: str) -> str:
+    return re.sub(r"[\W_]", "", header.casefold())
