@@ -90,18 +90,10 @@ def simulate_events(events: int, markers: int = 24, *, seed: int = 0) -> tuple[A
 
 
 def simulate_sample(
-    events: int,
-    markers: int = 24,
-    *,
-    seed: int | tuple[int, ...] = 0,
-    stimulated: bool = False,
-    name: str = "",
+    events: int, markers: int = 24, *, seed: int | tuple[int, ...] = 0, stimulated: bool = False, name: str = ""
 ) -> tuple[Sample, Array]:
     """Raw counts, after a first column of times, and each event's population."""
-    events, markers = (
-        check_integer("events", events, 1),
-        check_integer("markers", markers, 1, MAX_MARKERS - 1),
-    )
+    events, markers = (check_integer("events", events, 1), check_integer("markers", markers, 1, MAX_MARKERS - 1))
     names = [*LINEAGE, *SIGNALLING, *(f"M{number}" for number in range(19, markers + 1))][:markers]
     rng = np.random.default_rng(seed)
     start, end = _profiles(names, stimulated) + rng.normal(0, 0.12, markers).astype(np.float32)  # this file's drift

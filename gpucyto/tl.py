@@ -80,12 +80,7 @@ def dbm(
     samples, rows = _samples(adata, None, layer)
     batch = open_batch(samples, markers=markers, **reading)
     return _write(
-        adata,
-        key_added,
-        rows,
-        [dbm_clusters(batch.inputs[0].points())],
-        {"markers": list(batch.recipe.markers)},
-        copy,
+        adata, key_added, rows, [dbm_clusters(batch.inputs[0].points())], {"markers": list(batch.recipe.markers)}, copy
     )
 
 

@@ -23,8 +23,7 @@ def doctor(backend: o.Backend = "auto") -> None:
     logging.getLogger("gpucyto").setLevel(logging.WARNING)
     for name in BACKENDS:
         print(
-            f"{name:6}",
-            f"no: {why_unavailable(name)}" if why_unavailable(name) else f"yes: {get_backend(name).device}",
+            f"{name:6}", f"no: {why_unavailable(name)}" if why_unavailable(name) else f"yes: {get_backend(name).device}"
         )
     chosen = get_backend(backend)
     print(f"\nRuns use {chosen.name}, {'the first of these that works' if backend == 'auto' else 'as asked'}.")

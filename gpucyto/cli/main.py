@@ -48,6 +48,7 @@ def _options(
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     log = logging.getLogger("gpucyto")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

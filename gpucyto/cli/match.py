@@ -19,8 +19,7 @@ def match(
     files: o.Files,
     out: o.Out,
     labels: Annotated[
-        str | None,
-        Option(help="The column or channel of clusters. Default: cluster each file.", metavar="NAME"),
+        str | None, Option(help="The column or channel of clusters. Default: cluster each file.", metavar="NAME")
     ] = None,
     markers: o.Markers = None,
     reference: Annotated[str | None, Option(help="Match every file against this one of them.", metavar="FILE")] = None,
@@ -124,6 +123,13 @@ def distances(
 
     with o.running(out, figures, backend, workers, gpus, scheduler) as job:
         if len(files) == 1 and (Path(files[0]) / RECORD).exists():
+            if (
+                any(option is not None for option in (markers, bins, panel, cofactor, compensation))
+                or transform != "auto"
+            ):
+                raise InputError(
+                    "A run's distances come from its nodes, so options for reading and binning do not apply."
+                )
             batch, settings = None, {"run": read_record(Path(files[0]))["fingerprint"]}
             table = sample_distances(load_run(files[0]), backend=job.host_backend)
             job.claim(settings)

@@ -16,8 +16,7 @@ if TYPE_CHECKING:
 Files = Annotated[list[str], Argument(help="FCS files, event tables, folders or globs.", show_default=False)]
 Out = Annotated[Path, Option(help="A new or empty folder, or that of an interrupted run.", metavar="DIR")]
 Markers = Annotated[
-    str | None,
-    Option(help="Such as CD3,CD4, or a panel CSV. Default: the shared antibodies.", metavar="LIST"),
+    str | None, Option(help="Such as CD3,CD4, or a panel CSV. Default: the shared antibodies.", metavar="LIST")
 ]
 Panel = Annotated[Path | None, Option(help="A table of fcs_colname, antigen and marker_class.", metavar="CSV")]
 Transform = Annotated[str, Option(help="auto, arcsinh, logicle or none.", metavar="NAME")]
@@ -66,10 +65,7 @@ def running(
 
     check_choice("--figures", figures, ("png", "pdf", "svg"))
     try:
-        with (
-            open_folder(out, {"figures": figures}) as folder,
-            dask_client(workers, gpus, scheduler) as client,
-        ):
+        with open_folder(out, {"figures": figures}) as folder, dask_client(workers, gpus, scheduler) as client:
             yield Job("cuda" if gpus and backend == "auto" else backend, client, progress=True, folder=folder)
         print(f"The results are in {out}")
     except AlreadyFinished:

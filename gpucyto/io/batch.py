@@ -17,7 +17,7 @@ from gpucyto.io.files import PathLike
 from gpucyto.io.markers import choose_markers, default_markers, read_panel
 from gpucyto.io.names import Column, Role
 from gpucyto.io.scale import Scale, choose_transforms, judge_scale, parse_request
-from gpucyto.io.sources import TEXT_SUFFIXES, Source, open_source, open_sources
+from gpucyto.io.sources import TEXT_SUFFIXES, Source, open_source, open_sources, with_unique_names
 from gpucyto.io.transforms import Transform, apply_transforms
 
 log = logging.getLogger("gpucyto")
@@ -117,9 +117,7 @@ class Batch:
 
 def open_pair(a: Any, b: Any, not_markers: Sequence[str] = (), /, **reading: Unpack[Reading]) -> Batch:
     """Two samples, which may be one and the same."""
-    first, second = open_source(a, "a"), open_source(b, "b")
-    names = (first.name, second.name) if first.name != second.name else (f"{first.name}_a", f"{second.name}_b")
-    return open_batch(dict(zip(names, (first, second), strict=True)), None, not_markers, **reading)
+    return _plan(with_unique_names([open_source(a, "a"), open_source(b, "b")]), None, not_markers, reading)
 
 
 def open_batch(
@@ -129,9 +127,12 @@ def open_batch(
 
     `saved` gives the markers, and the defaults for the rest. `not_markers` are columns that hold labels.
     """
+    return _plan(open_sources(samples), saved, not_markers, reading)
+
+
+def _plan(sources: list[Source], saved: Recipe | None, not_markers: Sequence[str], reading: Reading) -> Batch:
     if unknown := sorted(set(reading) - set(Reading.__annotations__)):
         raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
-    sources = open_sources(samples)
     typed, panel = _typed_markers(saved.markers if saved else reading.get("markers"), reading.get("panel"), sources)
     sources = [_renamed(_name_array(source, typed), saved.renamed if saved else {}) for source in sources]
     panel = read_panel(Path(panel)) if panel else None

@@ -26,6 +26,8 @@ def read_design(design: Any, samples: Mapping[str, Path | None]) -> pd.DataFrame
     table, owner = _sheet(design, DESIGN_COLUMNS, "The design table")
     if "reference" not in table:
         raise InputError(f'{owner} has no column named "reference". Add it, empty for files that have none.')
+    if table.empty:
+        raise InputError(f"{owner} has a header but no rows.")
     rows: dict[str, Any] = {}
     strangers = []
     for line, row in table.drop_duplicates().iterrows():

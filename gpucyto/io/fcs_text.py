@@ -57,10 +57,7 @@ def split_keywords(text: str) -> dict[str, str]:
     keywords: dict[str, str] = {}
     position, last = 1, ""
     while found := pair.match(text, position):
-        key, value = (
-            found[1].strip(" \0\r\n").upper(),
-            found[2].replace(delimiter * 2, delimiter).strip(" \0\r\n"),
-        )
+        key, value = (found[1].strip(" \0\r\n").upper(), found[2].replace(delimiter * 2, delimiter).strip(" \0\r\n"))
         if last and not key.startswith("$") and STANDARD_KEY.fullmatch(value):
             # The last value held a delimiter that was not doubled, and this "key" is the rest of it.
             keywords[last] += delimiter + found[1]

@@ -38,10 +38,7 @@ def write_labelled_copy(path: Path, original: FcsFile, events: Array, labels: Ar
     names = [(channel.name, channel.marker) for channel in original.channels]
     ranges = _ranges(events, [channel.top for channel in original.channels])
     column = next((at for at, (name, _) in enumerate(names) if name.lower() == LABEL_CHANNEL), len(names))
-    names[column : column + 1], ranges[column : column + 1] = (
-        [(LABEL_CHANNEL,) * 2],
-        [max(int(labels.max()), 0) + 1],
-    )
+    names[column : column + 1], ranges[column : column + 1] = ([(LABEL_CHANNEL,) * 2], [max(int(labels.max()), 0) + 1])
 
     def chunk(rows: slice) -> Array:
         values = np.empty((rows.stop - rows.start, len(names)), events.dtype)
@@ -49,14 +46,7 @@ def write_labelled_copy(path: Path, original: FcsFile, events: Array, labels: Ar
         return values
 
     keywords = original.keywords | {"$ORIGINALITY": "DataModified"}
-    _write(
-        path,
-        names,
-        ranges,
-        keywords,
-        events,
-        map(chunk, slices(len(events), CHUNK_BYTES // events[0].nbytes)),
-    )
+    _write(path, names, ranges, keywords, events, map(chunk, slices(len(events), CHUNK_BYTES // events[0].nbytes)))
 
 
 def _ranges(events: Array, tops: Sequence[float]) -> list[int]:

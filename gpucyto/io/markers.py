@@ -16,11 +16,7 @@ from gpucyto.io.sources import Source
 
 log = logging.getLogger("gpucyto")
 
-PANEL_COLUMNS = {
-    "fcs_colname": ("channel", "detector"),
-    "antigen": ("marker", "target"),
-    "marker_class": ("class",),
-}
+PANEL_COLUMNS = {"fcs_colname": ("channel", "detector"), "antigen": ("marker", "target"), "marker_class": ("class",)}
 
 
 @dataclass(frozen=True)
@@ -155,11 +151,7 @@ def _columns(source: Source, panel: Panel | None) -> list[Column]:
 
 
 def _choose(
-    typed: str,
-    sources: Sequence[Source],
-    samples: list[list[Column]],
-    clashes: dict[str, str],
-    as_typed: bool,
+    typed: str, sources: Sequence[Source], samples: list[list[Column]], clashes: dict[str, str], as_typed: bool
 ) -> str:
     places = [find_column(typed, columns, source) for source, columns in zip(sources, samples, strict=True)]
     found = [columns[at] for columns, at in zip(samples, places, strict=True)]

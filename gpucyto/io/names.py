@@ -1,6 +1,7 @@
 """What a channel's names mean: the marker without its metal or dye, and whether it is an antibody at all."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -55,7 +56,7 @@ class Column:
 
 def simple(name: str) -> str:
     """Names that differ only in letter case, spaces and punctuation are the same name."""
-    return re.sub(r"[^\w+]|_", "", name.casefold()) + "-" * name.rstrip().endswith("-")
+    return re.sub(r"[^\w+]|_", "", unicodedata.normalize("NFKC", name).casefold()) + "-" * name.rstrip().endswith("-")
 
 
 def has_metal(name: str) -> bool:

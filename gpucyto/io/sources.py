@@ -41,6 +41,7 @@ class Source:
     keywords: Mapping[str, str] = field(default_factory=dict)
     path: Path | None = None
     file: FcsFile | None = None
+    named: bool = False  # by a file or by the user, and not by its place
 
     def __str__(self) -> str:
         return str(self.path or self.name)
@@ -49,14 +50,19 @@ class Source:
 def open_sources(samples: Any) -> list[Source]:
     """Open one sample, a sequence of them, or a mapping from names to them. Folders and globs are expanded."""
     if isinstance(samples, Mapping):
-        sources = [replace(open_source(sample, str(name)), name=str(name)) for name, sample in samples.items()]
+        sources = [
+            replace(open_source(sample, str(name)), name=str(name), named=True) for name, sample in samples.items()
+        ]
     else:
         listed = [samples] if _is_one_sample(samples) or not isinstance(samples, Iterable) else samples
         expanded = [each for sample in listed for each in (_expand(sample) if _is_path(sample) else [sample])]
         sources = [open_source(sample, f"sample{number}") for number, sample in enumerate(expanded, 1)]
     if not sources:
         raise InputError("No samples were given.")
-    return _with_unique_names(sources)
+    paths = Counter(source.path.resolve() for source in sources if source.path)
+    if repeated := [path for path, count in paths.items() if count > 1]:
+        raise InputError(f"{repeated[0]} is given more than once.")
+    return with_unique_names(sources)
 
 
 def open_source(sample: Any, name: str) -> Source:
@@ -64,12 +70,12 @@ def open_source(sample: Any, name: str) -> Source:
     if isinstance(sample, Source):
         return sample
     if _is_path(sample):
-        return _open_path(Path(sample))
+        return replace(_open_path(Path(sample)), named=True)
     if _is_fcsparser_result(sample):
         sample = _from_fcsparser(*sample)
     if isinstance(sample, Sample):
         source = _in_memory("fcs", sample.name or name, sample.events, sample.channels, sample.markers)
-        return replace(source, keywords=sample.keywords)
+        return replace(source, keywords=sample.keywords, named=bool(sample.name))
     if _is_anndata(sample):
         events = sample.X.toarray() if hasattr(sample.X, "toarray") else sample.X
         channels, markers = _anndata_names(sample)
@@ -219,11 +225,8 @@ def _expand(pattern: Any) -> list[Path]:
     raise InputError(f"No file matches {pattern}.")
 
 
-def _with_unique_names(sources: list[Source]) -> list[Source]:
+def with_unique_names(sources: list[Source]) -> list[Source]:
     """Files that share a name get as many of their folders in front of it as tell them apart."""
-    paths = Counter(source.path.resolve() for source in sources if source.path)
-    if repeated := [path for path, count in paths.items() if count > 1]:
-        raise InputError(f"{repeated[0]} is given more than once.")
     folders = [list(source.path.absolute().parent.parts[1:]) if source.path else [] for source in sources]
     names = [source.name for source in sources]
     for _ in range(max(map(len, folders))):

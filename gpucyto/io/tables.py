@@ -39,8 +39,7 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
 
     columns = [
         pyarrow.array(
-            column if column.dtype.kind in "biuf" else column.map(_inert, na_action="ignore"),
-            from_pandas=True,
+            column if column.dtype.kind in "biuf" else column.map(_inert, na_action="ignore"), from_pandas=True
         )
         for _, column in table.items()
     ]
@@ -76,7 +75,7 @@ def decimal_mark(rows: list[Row], separator: str, path: Path) -> str:
     usual = (separator == ";") == (mark == ",")
     doubtful = not usual and all(THOUSANDS.fullmatch(cell) for _, cell in marked[mark])
     if marked[mark] and (doubtful or all(marked.values())):
-        line, cell = marked[mark][0]
+        line, cell = max(marked[mark], key=lambda found: "." in found[1])
         raise InputError(
             f'{path}: in line {line}, the "{mark}" of {cell} may mark decimals or thousands. '
             "Save the numbers with a decimal point and no thousands separator."
@@ -90,7 +89,7 @@ def parse_rows(content: str, separator: str, path: object) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(content), delimiter=separator, skipinitialspace=True)
     try:
         for cells in reader:
-            row = Row(reader.line_num, [cell.strip() for cell in cells])
+            row = Row(reader.line_num, [cell.replace("\xa0", " ").strip() for cell in cells])
             if row.filled and not (row.line == 1 and row.cells[0].startswith("sep=")):
                 yield row
     except csv.Error as error:

@@ -23,10 +23,7 @@ class Transform:
     parameter: float = 0.0  # the cofactor of arcsinh, or the top of the logicle scale
 
     def __str__(self) -> str:
-        described = {
-            "arcsinh": f"arcsinh, cofactor {self.parameter:g}",
-            "logicle": f"logicle, t = {self.parameter:g}",
-        }
+        described = {"arcsinh": f"arcsinh, cofactor {self.parameter:g}", "logicle": f"logicle, t = {self.parameter:g}"}
         return described.get(self.kind, "none")
 
 

@@ -85,18 +85,11 @@ def make_bins(points: Array, count: int, engine: Backend) -> Bins:
         quotas[right] = quotas[nodes] - quotas[left]
         low[left], low[right], high[left], high[right] = low[nodes], low[nodes], high[nodes], high[nodes]
         high[left, markers] = low[right, markers] = cuts
-        open_nodes, made = (
-            made + np.flatnonzero(quotas[made : made + 2 * len(nodes)] > 1),
-            made + 2 * len(nodes),
-        )
+        open_nodes, made = (made + np.flatnonzero(quotas[made : made + 2 * len(nodes)] > 1), made + 2 * len(nodes))
 
     leaves = np.flatnonzero(child[:made] == np.arange(made))
     leaves = leaves[starts[leaves].argsort()]
-    counts, index, leaf_bin = (
-        stops[leaves] - starts[leaves],
-        np.empty(len(points), np.int64),
-        np.full(made, -1),
-    )
+    counts, index, leaf_bin = (stops[leaves] - starts[leaves], np.empty(len(points), np.int64), np.full(made, -1))
     index[order], leaf_bin[leaves] = np.repeat(np.arange(len(leaves)), counts), np.arange(len(leaves))
     centers = (loops.group_sums(points, index, len(leaves)) / counts[:, None]).astype(np.float32)
     return Bins(low[leaves], high[leaves], centers, counts, index, marker[:made], cut[:made], child[:made], leaf_bin)

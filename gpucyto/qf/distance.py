@@ -49,13 +49,6 @@ class Form:
         own = (cross * weights).sum(axis=1)
         return _root(2 * cross[mixture, np.arange(len(mixture))] - own[mixture] - self.products.diagonal())
 
-    def mixed(self, weights: Array) -> "Form":
-        """The form of mixtures of the histograms, a row of mostly zero weights for each."""
-        from scipy.sparse import csr_array
-
-        sparse = csr_array(weights)
-        return Form(sparse @ (sparse @ self.products).T)
-
 
 def histograms(rows: Array, bins: Array, row_count: int, bin_count: int) -> Array:
     """How many events of each row fall in each bin."""

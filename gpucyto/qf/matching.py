@@ -37,7 +37,10 @@ def match(form: Form, populations: Populations, first_count: int, ranges: Array,
     scores = form.distances(slice(first_count), slice(first_count, None))
     if not scores.size:
         return Matching(scores, [], [])
-    best = np.concatenate([first_count + scores.argmin(axis=1), scores.argmin(axis=0)])
+    first, second = np.split(populations.means, [first_count])
+    best = np.concatenate(
+        [first_count + _best_partners(scores, first, second), _best_partners(scores.T, second, first)]
+    )
     best_score = np.concatenate([scores.min(axis=1), scores.min(axis=0)])
     mutual, refusals = best[best] == np.arange(len(best)), []
 
@@ -66,6 +69,15 @@ def match(form: Form, populations: Populations, first_count: int, ranges: Array,
             side = int(splits[1].score < splits[0].score)
             pairings.append(with_split(splits[side], 1 - side))
     return Matching(scores, pairings, list(dict.fromkeys(refusals)))
+
+
+def _best_partners(scores: Array, own_means: Array, other_means: Array) -> Array:
+    """Each row's lowest column. Small populations that share their bins tie, and then the nearest mean wins."""
+    best, lowest = scores.argmin(axis=1), scores == scores.min(axis=1, keepdims=True)
+    for row in np.flatnonzero(lowest.sum(axis=1) > 1):
+        tied = np.flatnonzero(lowest[row])
+        best[row] = tied[np.abs(other_means[tied] - own_means[row]).sum(axis=1).argmin()]
+    return best
 
 
 def _best_merge(form: Form, shares: Array, pairing: Pairing, side: int, candidates: list[int]) -> Pairing:

@@ -83,7 +83,7 @@ def label_array(names: Sequence[Any]) -> Array:
 def unused_names(wanted: Sequence[Any], taken: Sequence[Any]) -> list[Any]:
     """Names for new populations: the next numbers if all are numbers, or else their own, marked if taken."""
     if all(isinstance(name, int) for name in (*taken, *wanted)):
-        return [max(taken, default=0) + at + 1 for at in range(len(wanted))]
+        return [max([0, *taken]) + at + 1 for at in range(len(wanted))]
     used, names = set(taken), []
     for name in wanted:
         while name in used:
@@ -97,5 +97,5 @@ def _tidy(name: Any) -> Any:
     name = name.item() if isinstance(name, np.generic) else name
     if isinstance(name, float) and name.is_integer():
         return _tidy(int(name))
-    name = name.strip() if isinstance(name, str) else name
+    name = " ".join(name.split()) if isinstance(name, str) else name
     return None if name in (-1, "-1", "") else name

@@ -5,6 +5,7 @@ others, which undoes the luck of that order.
 """
 
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
@@ -26,8 +27,11 @@ class Clusters:
     populations: Populations
     sample: Array  # of each cluster
 
-    def mixtures(self, members: Array, metas: Array) -> tuple[Array, Populations]:
-        """Weights on `members` that give each meta-cluster, in which every sample counts alike, and those."""
+    def mixtures(self, members: Array, metas: Array) -> tuple[Array, Populations, Array]:
+        """Weights on `members` that give each meta-cluster, in which every sample counts alike.
+
+        Also returns the meta-clusters, and how many samples have each.
+        """
         names, meta = np.unique(metas, return_inverse=True)
         own = self.populations.take(members)
         cell = meta * (self.sample.max() + 1) + self.sample[members]
@@ -37,35 +41,73 @@ class Clusters:
         weights /= present[:, None]
         means = weights @ own.means
         variances = weights @ (own.variances + (own.means - means[meta]) ** 2)
-        return weights, Populations(names, np.bincount(meta, own.shares) / present, means, variances)
+        return weights, Populations(names, np.bincount(meta, own.shares) / present, means, variances), present
+
+
+class Growing:
+    """A template that samples join and leave. It keeps each meta-cluster's products with every cluster, so that
+    matching a sample takes time in proportion to the batch, and not to its square.
+    """
+
+    def __init__(self, clusters: Clusters, rule: Rule | None) -> None:
+        self.clusters, self.rule, self.ranges = clusters, rule, marker_ranges(clusters.populations)
+        self.metas = np.full(len(clusters.sample), UNPLACED)
+        self.products: dict[int, Array] = {}  # summed over the samples that have the meta-cluster
+
+    def join(self, own: Array, metas: Array) -> None:
+        self.metas[own] = metas
+        self._add(own, 1)
+
+    def leave(self, own: Array) -> None:
+        self._add(own[self.metas[own] != UNPLACED], -1)
+        self.metas[own] = UNPLACED
+
+    def best_metas(self, own: Array) -> Array:
+        """Match one sample's clusters to the template. A cluster that spans several meta-clusters takes the closest."""
+        found, members = np.full(len(own), UNPLACED), np.flatnonzero(self.metas != UNPLACED)
+        if not len(own) or not len(members):
+            return found
+        weights, template, samples = self.clusters.mixtures(members, self.metas[members])
+        across = np.array([self.products[meta] for meta in template.names]) / samples[:, None]
+        among = self.clusters.form.products[np.ix_(own, own)]
+        form = Form(np.block([[across[:, members] @ weights.T, across[:, own]], [across[:, own].T, among]]))
+        populations = concatenate([template, self.clusters.populations.take(own)])
+        for pairing in match(form, populations, len(template), self.ranges, self.rule).pairings:
+            found[np.array(pairing.sides[1]) - len(template)] = template.names[pairing.sides[0][0]]
+        return found
+
+    def _add(self, own: Array, sign: int) -> None:
+        if len(own):
+            weights, part, _ = self.clusters.mixtures(own, self.metas[own])
+            for meta, row in zip(part.names, weights @ self.clusters.form.products[own], strict=True):
+                self.products[meta] = self.products.get(meta, 0) + sign * row
 
 
 def meta_clusters(clusters: Clusters, rule: Rule | None, reference: int | None) -> Array:
     """A number for each cluster's meta-cluster. A reference sample's clusters are 0, 1, 2... and do not move."""
-    metas, ranges = np.full(len(clusters.sample), UNPLACED), marker_ranges(clusters.populations)
-    free, samples = np.ones(len(metas), bool), _most_typical_first(clusters)
-
-    def place(own: Array, others: Array) -> None:
-        metas[own] = _best_metas(clusters, own, others, metas[others], ranges, rule)
-
+    metas = np.full(len(clusters.sample), UNPLACED)
+    samples = [np.flatnonzero(clusters.sample == sample) for sample in _most_typical_first(clusters)]
     if reference is not None:
-        fixed = np.flatnonzero(clusters.sample == reference)
-        metas[fixed] = np.arange(len(fixed))
-        for sample in samples[samples != reference]:
-            place(np.flatnonzero(clusters.sample == sample), fixed)
-        free = metas == UNPLACED  # what the reference lacks gets a template of its own
+        fixed, lone = np.flatnonzero(clusters.sample == reference), Growing(clusters, rule)
+        lone.join(fixed, np.arange(len(fixed)))
+        for own in samples:
+            metas[own] = lone.best_metas(own)
+        metas[fixed] = lone.metas[fixed]
+        samples = [own[metas[own] == UNPLACED] for own in samples]  # what it lacks gets a template of its own
 
+    template, unused = Growing(clusters, rule), count(metas.max() + 1)
     for _ in range(1 + REFINING_ROUNDS):
-        before = metas.copy()
-        for sample in samples:
-            own = np.flatnonzero(free & (clusters.sample == sample))
-            place(own, np.flatnonzero(free & (clusters.sample != sample) & (metas != UNPLACED)))
-            for cluster in own[metas[own] == UNPLACED]:
-                kept = before[cluster] != UNPLACED and before[cluster] not in metas
-                metas[cluster] = before[cluster] if kept else max(metas.max(), before.max()) + 1
-        if np.array_equal(metas, before):
+        before = template.metas.copy()
+        for own in samples:
+            template.leave(own)
+            found = template.best_metas(own)
+            for at in np.flatnonzero(found == UNPLACED):
+                was_alone = before[own[at]] not in template.metas and before[own[at]] not in found
+                found[at] = before[own[at]] if was_alone else next(unused)
+            template.join(own, found)
+        if np.array_equal(template.metas, before):
             break
-    return metas
+    return np.where(metas == UNPLACED, template.metas, metas)
 
 
 def _most_typical_first(clusters: Clusters) -> Array:
@@ -73,17 +115,3 @@ def _most_typical_first(clusters: Clusters) -> Array:
     samples = np.unique(clusters.sample)
     costs = [clusters.form.distances(clusters.sample == sample).min(axis=0).sum() for sample in samples]
     return samples[np.argsort(np.round(costs, 6), kind="stable")]
-
-
-def _best_metas(clusters: Clusters, own: Array, others: Array, metas: Array, ranges: Array, rule: Rule | None) -> Array:
-    """Match one sample's clusters to the template of `others`. A cluster that spans several takes the closest."""
-    found = np.full(len(own), UNPLACED)
-    if not len(own) or not len(others):
-        return found
-    weights, template = clusters.mixtures(others, metas)
-    both = np.zeros((len(template) + len(own), len(clusters.sample)))
-    both[: len(template), others], both[len(template) + np.arange(len(own)), own] = weights, 1
-    populations = concatenate([template, clusters.populations.take(own)])
-    for pairing in match(clusters.form.mixed(both), populations, len(template), ranges, rule).pairings:
-        found[np.array(pairing.sides[1]) - len(template)] = template.names[pairing.sides[0][0]]
-    return found

@@ -37,10 +37,7 @@ def write_spade(result: SpadeResult, folder: Path, kind: str) -> None:
     for name, markers in grids.items():
         markers = markers[:MOST_PANELS]
         axes = new_grid(*tree_figures.grid_shape(result, len(markers)))
-        save(
-            tree_figures.plot_marker_grid(result, markers, fold=name == "fold", axes=axes),
-            figures / f"{name}.{kind}",
-        )
+        save(tree_figures.plot_marker_grid(result, markers, fold=name == "fold", axes=axes), figures / f"{name}.{kind}")
 
 
 def write_match(result: MatchResult, folder: Path, kind: str) -> None:
@@ -51,10 +48,7 @@ def write_match(result: MatchResult, folder: Path, kind: str) -> None:
     save(match_figures.plot_scores(result, ax=new_axes(match_figures.SCORES_SIZE)), folder / f"scores.{kind}")
     if result.sides is None:
         return
-    save(
-        match_figures.plot_match(result, axes=new_axes(match_figures.PAIR_SIZE, 1, 2)),
-        folder / f"samples.{kind}",
-    )
+    save(match_figures.plot_match(result, axes=new_axes(match_figures.PAIR_SIZE, 1, 2)), folder / f"samples.{kind}")
     ranked = {each.names: result.differences(each) for each in result.matches}
     if ranked:
         write_table(folder / "differences.csv", pd.concat(ranked, names=["a", "b"]).reset_index(["a", "b"]))
@@ -67,10 +61,7 @@ def write_template(template: Template, folder: Path, kind: str) -> None:
     write_table(folder / "frequencies.csv", template.frequencies.reset_index(allow_duplicates=True))
     write_table(folder / "members.csv", template.members)
     write_table(folder / "means.csv", template.means.reset_index(allow_duplicates=True))
-    save(
-        batch_figures.plot_frequencies(template, ax=new_axes(batch_figures.SIZE)),
-        folder / f"frequencies.{kind}",
-    )
+    save(batch_figures.plot_frequencies(template, ax=new_axes(batch_figures.SIZE)), folder / f"frequencies.{kind}")
 
 
 def write_distances(distances: pd.DataFrame, folder: Path, kind: str) -> None:

@@ -11,10 +11,7 @@ def write_gml(result: SpadeResult, path: Path) -> None:
     """Node ids are the node numbers. GML keys are letters and digits, so the graph lists each key's marker."""
     keys = [f"center{re.sub('[^A-Za-z0-9]', '', name)}" for name in result.markers]
     keys = [key if keys.count(key) == 1 else f"{key}x{at}" for at, key in enumerate(keys, 1)]
-    lines = [
-        "directed 0",
-        *(f'{key} "{_escaped(name)}"' for key, name in zip(keys, result.markers, strict=True)),
-    ]
+    lines = ["directed 0", *(f'{key} "{_escaped(name)}"' for key, name in zip(keys, result.markers, strict=True))]
     for node, count in result.counts.sum(axis=1).items():
         (x, y), center = 40 * result.model.positions[node - 1], result.centers[node - 1]
         values = " ".join(f"{key} {value:.6f}" for key, value in zip(keys, center, strict=True))

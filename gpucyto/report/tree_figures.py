@@ -74,11 +74,7 @@ def plot_marker_grid(
 
 
 def plot_heatmap(
-    result: SpadeResult,
-    markers: Sequence[str] | None = None,
-    *,
-    sample: str | None = None,
-    ax: Axes | None = None,
+    result: SpadeResult, markers: Sequence[str] | None = None, *, sample: str | None = None, ax: Axes | None = None
 ) -> Axes:
     """Median of each marker (rows) in each node (columns). Nodes of one branch stand together."""
     names = [result.find_marker(name) for name in (result.markers if markers is None else markers)]
@@ -169,13 +165,7 @@ def _outline(ax: Axes, positions: Array, edges: Array, groups: pd.Series) -> Non
         across = (end - start)[:, ::-1] * [1, -1] / np.linalg.norm(end - start, axis=1, keepdims=True)
         for radius, fill in ((0.68, color), (0.6, 0.85 + 0.15 * color)):
             corners = np.stack(
-                [
-                    start + radius * across,
-                    end + radius * across,
-                    end - radius * across,
-                    start - radius * across,
-                ],
-                1,
+                [start + radius * across, end + radius * across, end - radius * across, start - radius * across], 1
             )
             ax.add_collection(PolyCollection(list(corners), facecolors=[fill], zorder=1))
             _discs(ax, positions[nodes - 1], 2 * radius, facecolors=[fill], zorder=1)
@@ -184,14 +174,4 @@ def _outline(ax: Axes, positions: Array, edges: Array, groups: pd.Series) -> Non
         spots = spots.reshape(-1, 2)
         room = np.linalg.norm(spots[:, None] - positions, axis=2).min(axis=1)
         x, y = spots[np.argmax(np.minimum(room, 1.8) - 0.02 * np.linalg.norm(spots - middle, axis=1))]
-        ax.text(
-            x,
-            y,
-            text(name),
-            color=0.75 * color[:3],
-            fontsize=9,
-            weight="bold",
-            ha="center",
-            va="center",
-            zorder=4,
-        )
+        ax.text(x, y, text(name), color=0.75 * color[:3], fontsize=9, weight="bold", ha="center", va="center", zorder=4)

@@ -10,6 +10,7 @@ from gpucyto.spade.random import draw
 from gpucyto.spade.settings import Settings
 
 PROBES = 2000  # cells whose nearest neighbours set the radius
+ALONE_SHARE, MOST_ALONE = 0.001, 2000  # more lone cells than this are not outliers
 CAP_PROBES, CAP_REFS = 500, 4000
 REFERENCE_CELLS = 10_000  # that every cell is counted against; more did not improve the clusters
 
@@ -34,12 +35,11 @@ def local_density(points: Array, settings: Settings, rng: np.random.Generator, e
     local = 1 + neighbours * ((len(points) - 1) / np.maximum(len(refs) - is_reference, 1))
 
     alone = np.flatnonzero(neighbours == 0)
-    for others, itself in (
-        (refs, is_reference),
-        (points, np.ones(len(points), bool)),
-    ):  # the cheap test first
+    for others, itself in ((refs, is_reference), (points, np.ones(len(points), bool))):  # the cheap test first
         if len(alone):
             alone = alone[engine.count_within(points[alone], others, published, Metric.MANHATTAN) == itself[alone]]
+        if len(alone) > min(MOST_ALONE, max(ALONE_SHARE * len(points), 2)):
+            alone = alone[:0]  # not strays but a sparse population, beside a tight one (debris) that set the radius
     return Density(local, radius, published, alone)
 
 

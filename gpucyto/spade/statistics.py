@@ -34,11 +34,7 @@ def summarise(
         scaled, sizes = transform(block), np.full(len(columns), len(block))
         if not all_finite(block):
             finite = np.isfinite(block)
-            block, scaled, sizes = (
-                np.where(finite, block, np.nan),
-                np.where(finite, scaled, 0),
-                finite.sum(axis=0),
-            )
+            block, scaled, sizes = (np.where(finite, block, np.nan), np.where(finite, scaled, 0), finite.sum(axis=0))
         ordered = block.T.copy()
         ordered.sort(axis=1)
         middles = np.array([ordered[markers, (sizes - 1) // 2], ordered[markers, sizes // 2]])
@@ -47,12 +43,7 @@ def summarise(
             mean = np.einsum("ij->j", wide) / sizes
             variance = np.maximum(np.einsum("ij,ij->j", wide, wide) - sizes * mean**2, 0) / (sizes - 1)
             cv = np.where(mean != 0, 100 * np.sqrt(variance) / np.abs(mean), np.nan)
-        values[:, label - 1] = (
-            transform(middles).mean(axis=0),
-            middles.mean(axis=0, dtype=np.float64),
-            mean,
-            cv,
-        )
+        values[:, label - 1] = (transform(middles).mean(axis=0), middles.mean(axis=0, dtype=np.float64), mean, cv)
 
     thread_map(describe, (np.flatnonzero(counts[1:]) + 1).tolist())
     return Summary(counts[1:], values)

@@ -116,9 +116,7 @@ def rank_differences(a: Any, b: Any, *, backend: str = "auto", **reading: Unpack
 
 def _table(counts: Array, centers: Array, names: Sequence[str], backend: str) -> pd.DataFrame:
     return pd.DataFrame(
-        Form.of(counts, centers, get_backend(backend)).distances(),
-        pd.Index(names, name="sample"),
-        list(names),
+        Form.of(counts, centers, get_backend(backend)).distances(), pd.Index(names, name="sample"), list(names)
     )
 
 

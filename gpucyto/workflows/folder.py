@@ -44,7 +44,7 @@ class RunFolder:
             raise AlreadyFinished
         claims = list(self.work.glob("*.claim"))
         if claims and claims[0].stem != self.fingerprint:
-            if any(file.is_file() and file not in (claims[0], self.path / LOCK) for file in self.path.rglob("*")):
+            if any(file.is_file() and file != claims[0] and file.name not in IGNORED for file in self.path.rglob("*")):
                 raise self._taken("an unfinished run with other inputs or settings")
             claims[0].unlink()  # that run stopped before it had any result
         write_text(self.work / f"{self.fingerprint}.claim", "")
@@ -65,7 +65,7 @@ class RunFolder:
 
     def finish(self, record: Mapping[str, Any]) -> None:
         files = (file.relative_to(self.path) for file in self.path.rglob("*") if file.is_file())
-        names = sorted(file.as_posix() for file in files if not file.parts[0].startswith("."))
+        names = sorted(file.as_posix() for file in files if file.parts[0] != WORK and file.name not in IGNORED)
         whole = {"format": RUN_FORMAT, **record, "fingerprint": self.fingerprint, "files": names}
         write_text(self.path / RECORD, json.dumps(whole, indent=1, ensure_ascii=False) + "\n")
         shutil.rmtree(self.work)
@@ -83,7 +83,7 @@ def open_folder(path: Path, options: Mapping[str, Any]) -> Iterator[RunFolder]:
         names = {entry.name for entry in path.iterdir()} - IGNORED
         if names and not names & {RECORD, WORK}:
             raise folder._taken(f"other files, such as {min(names)}")
-        lock = FileLock(path / LOCK, blocking=False)
+        lock = FileLock(path / LOCK, blocking=False, fallback_to_soft=False)
         lock.acquire()  # the system releases it when the process dies, however that happens
     except Timeout:
         raise InputError(f"Another run is writing to {path}. Wait for it, or choose another folder.") from None

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gpucyto.engine.arrays import Array
-from gpucyto.engine.select import get_backend
+from gpucyto.engine.select import cpu_backend, get_backend
 from gpucyto.io.batch import Batch, Input
 from gpucyto.io.markers import read_column
 from gpucyto.qf.populations import encode_labels
@@ -39,7 +39,7 @@ class Job:
         self.backend, self.progress, self.folder = backend, progress, folder
         self.seconds: dict[str, float] = {}
         self.executor: Executor = OnDask(client) if client else InProcess()
-        self.host_backend = "auto" if client else backend  # a client may have no GPU of its own
+        self.host_backend = cpu_backend().name if client and backend != "numpy" else backend  # GPUs are the workers'
         self.device = self.call(_describe_backend, backend, None)
         if client:
             log.info(f"Backend of the workers: {self.device}")
@@ -75,12 +75,7 @@ class Job:
         return self._map(stage, task, inputs, [each.source.size for each in inputs], shared, kind, redo)
 
     def gather(
-        self,
-        stage: str,
-        task: Callable[[Input, Any], Result],
-        inputs: Sequence[Input],
-        shared: Any,
-        *more: Any,
+        self, stage: str, task: Callable[[Input, Any], Result], inputs: Sequence[Input], shared: Any, *more: Any
     ) -> list[Result]:
         """The results of `map`, in the samples' order."""
         results = dict(self.map(stage, task, inputs, shared, *more))
@@ -103,12 +98,7 @@ class Job:
 
     def finish(self, command: str, batch: Batch | None, settings: Mapping[str, Any]) -> None:
         """Write run.json, which marks the folder as finished."""
-        record = {
-            "gpucyto": own_version(),
-            "command": command,
-            "backend": self.device,
-            "settings": dict(settings),
-        }
+        record = {"gpucyto": own_version(), "command": command, "backend": self.device, "settings": dict(settings)}
         if self.folder:
             self.folder.finish(record | {"seconds": self.seconds} | (batch.describe() if batch else {}))
 

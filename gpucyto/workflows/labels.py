@@ -41,16 +41,17 @@ def labels_of(sample: Input, given: Any, points: Array, clustering: Clustering) 
 
 
 def own_labels(given: Any, sample: Input, place: int, count: int) -> Any:
-    """A SPADE result's labels for the sample at this place among `count`. Anything else is returned as it is."""
+    """A SPADE result's labels for a sample: by its name or, if it has none, by its place. Anything else is returned as it is."""
     if not isinstance(given, SpadeResult):
         return given
     if not given.labels:
         raise InputError('A loaded run holds no labels. Give its fcs/ files, and "cluster" as the labels.')
-    if len(given.labels) == 1:
+    source = sample.source
+    if not source.named and len(given.labels) in (1, count):
+        return given.labels[place if len(given.labels) == count else 0]
+    if given.samples == ["sample1"]:  # a result of one sample that had no name
         return given.labels[0]
-    if sample.source.path or len(given.labels) != count:
-        return given.labels[given.samples.index(given.find_sample(str(sample.source)))]
-    return given.labels[place]
+    return given.labels[given.samples.index(given.find_sample(str(source.path or source.name)))]
 
 
 def label_columns(*given: Any) -> list[str]:

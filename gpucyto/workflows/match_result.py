@@ -118,12 +118,7 @@ class MatchResult:
 
 
 def match_populations(
-    form: Form,
-    a: Populations,
-    b: Populations,
-    rule: Rule | None,
-    samples: tuple[str, str],
-    markers: tuple[str, ...],
+    form: Form, a: Populations, b: Populations, rule: Rule | None, samples: tuple[str, str], markers: tuple[str, ...]
 ) -> MatchResult:
     both = concatenate([a, b])
     ranges = marker_ranges(both)
@@ -172,16 +167,7 @@ def match_populations(
         tuple(both.names[member] for member in alone if member >= len(a)),
         pd.DataFrame(matching.scores, pd.Index(a.names, name="a"), pd.Index(b.names, name="b")),
         pd.DataFrame(
-            rows,
-            columns=[
-                "kind",
-                "a",
-                "b",
-                "score",
-                "percent_a",
-                "percent_b",
-                *(f"shift_{name}" for name in markers),
-            ],
+            rows, columns=["kind", "a", "b", "score", "percent_a", "percent_b", *(f"shift_{name}" for name in markers)]
         ),
         pd.DataFrame(refused, columns=["a", "b", "step", "score", "reason"]),
     )

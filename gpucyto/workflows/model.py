@@ -96,10 +96,7 @@ def load_tree(path: PathLike) -> SpadeModel:
 
 def _model(about: dict[str, Any], stored: Any) -> SpadeModel:
     arrays = {name: np.ascontiguousarray(stored[name], dtype) for name, dtype in ARRAYS.items()}
-    tree, positions = (
-        Tree(**arrays, far_distance=float(about["far_distance"])),
-        stored["positions"].astype(float),
-    )
+    tree, positions = (Tree(**arrays, far_distance=float(about["far_distance"])), stored["positions"].astype(float))
     transforms = {name: Transform(**fields) for name, fields in about["transforms"].items()}
     for transform in transforms.values():
         check_choice("transform", transform.kind, ("arcsinh", "logicle", "none"))

@@ -19,10 +19,7 @@ def overview(samples: Any, panel: Path | None) -> tuple[pd.DataFrame, pd.DataFra
     roles: dict[str, str] = {}
     lined_up = line_up(sources, read_panel(panel) if panel else None)
     for source, columns in zip(sources, lined_up, strict=True):
-        layout, scale = (
-            tuple((column.name, column.channel) for column in columns),
-            judge_scale(source, columns),
-        )
+        layout, scale = (tuple((column.name, column.channel) for column in columns), judge_scale(source, columns))
         try:
             compensation = from_keywords(source).description if scale.kind == "fluorescence" else "none"
         except InputError as error:

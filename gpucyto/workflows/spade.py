@@ -153,10 +153,7 @@ def _label(sample: Input, shared: tuple[Tree, Array, str, Path | None]) -> Label
         parts.append(summarise(linear, columns, group_of_node[labels], group_of_node.max(), transform))
     if folder:
         write_copy(folder, sample, events, labels)
-    counts, values = (
-        np.concatenate([part.counts for part in parts]),
-        np.hstack([part.values for part in parts]),
-    )
+    counts, values = (np.concatenate([part.counts for part in parts]), np.hstack([part.values for part in parts]))
     return Labelled(labels[:0].copy() if folder else labels, int((distances > tree.far_distance).sum()), counts, values)
 
 

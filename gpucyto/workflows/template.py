@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -11,7 +12,7 @@ import pandas as pd
 
 from gpucyto.engine.arrays import Array
 from gpucyto.engine.select import get_backend
-from gpucyto.errors import InputError
+from gpucyto.errors import InputError, check_integer
 from gpucyto.io.batch import Batch, Input, Reading, Recipe, open_batch
 from gpucyto.io.design import find_sample
 from gpucyto.io.tables import write_table
@@ -95,13 +96,7 @@ def match_samples(
 
 
 def run_template(
-    batch: Batch,
-    labels: Any,
-    reference: Any,
-    rule: Rule | None,
-    clustering: Clustering,
-    bins: int | None,
-    job: Job,
+    batch: Batch, labels: Any, reference: Any, rule: Rule | None, clustering: Clustering, bins: int | None, job: Job
 ) -> Template:
     bin_count(1, bins, None, 1)
     reference, given = _reference(batch, reference), _labels_per_sample(batch, labels)
@@ -131,13 +126,9 @@ def run_template(
     owners, index = np.repeat(order, sizes), pd.Index(names, name="population")
     percents = np.zeros((len(names), len(order)))
     np.add.at(percents, (metas, owners), 100 * populations.shares)
-    weights, template = clusters.mixtures(np.arange(len(metas)), metas)
+    weights, template, _ = clusters.mixtures(np.arange(len(metas)), metas)
     scores = clusters.form.distances_to_mixtures(weights, metas)
-    members = {
-        "sample": np.array(batch.names)[owners],
-        "cluster": populations.names,
-        "population": index[metas],
-    }
+    members = {"sample": np.array(batch.names)[owners], "cluster": populations.names, "population": index[metas]}
     recodes = [np.array([0, *metas[owners == at] + 1], np.min_scalar_type(len(names))) for at in range(len(order))]
     return Template(
         pd.DataFrame(percents, index, list(batch.names)),
@@ -208,8 +199,10 @@ def _labels_per_sample(batch: Batch, labels: Any) -> list[Any]:
 
 
 def _reference(batch: Batch, reference: Any) -> int | None:
-    if reference is None or (isinstance(reference, int) and 0 <= reference < len(batch.inputs)):
-        return reference
+    if reference is None:
+        return None
+    if isinstance(reference, Integral):
+        return check_integer("reference", reference, 0, len(batch.inputs) - 1)
     if name := find_sample(str(reference), batch.paths, "The reference"):
         return batch.names.index(name)
     raise InputError(f'The reference "{reference}" is not among the samples.')

@@ -8,7 +8,7 @@ from sklearn.neighbors import NearestNeighbors
 
 import gpucyto as gc
 from gpucyto.engine.backend import Metric
-from gpucyto.engine.cuda.backend import CudaBackend
+from gpucyto.engine.cuda.backend import CHUNK_VALUES, CudaBackend
 from gpucyto.engine.cuda.byte_filter import ByteFilter
 from gpucyto.engine.cuda.source import Tile, kernel_source
 from gpucyto.engine.select import get_backend
@@ -77,8 +77,8 @@ def test_the_byte_filter_settles_most_queries_itself(use_cupy):
 def test_running_out_of_memory_shrinks_the_chunks(use_cupy):
     backend = CudaBackend(use_cupy(largest_array=45_000))
     assert disagreements(backend) == []
-    assert backend.chunk_values < 20_000
-    with pytest.raises(gc.BackendError, match="no memory left"):
+    assert backend.chunk_values == CHUNK_VALUES  # memory may be free again by the next call
+    with pytest.raises(MemoryError):
         CudaBackend(use_cupy(largest_array=10)).count_within(cells(9), cells(9), 1, Metric.MANHATTAN)
 
 

@@ -195,3 +195,17 @@ def test_unlabelled_samples_are_clustered_first(class_of_six):
     assert same_partition(found[found > 0], truth[found > 0])
     a, b = (blobs(np.eye(3) * 5, [300] * 3, seed)[0] for seed in (0, 1))
     assert len(gc.match_clusters(a, None, b, None, k=3).matches) == 3
+
+
+def test_spade_labels_go_to_samples_by_name(class_of_six):
+    samples = dict(zip("abc", (each[:1000] for each in class_of_six[0]), strict=False))
+    result = gc.fit_spade(samples, k=4)
+    template = gc.match_samples(dict(reversed(samples.items())), result)
+    assert same_partition(np.concatenate(template.labels[::-1]), np.concatenate(result.labels))
+    with pytest.raises(gc.InputError, match='no sample "d"'):
+        gc.match_samples({"a": samples["a"], "d": samples["b"]}, result)
+
+
+def test_clusters_that_share_their_bins_still_find_themselves():
+    points, labels = blobs([[0, 0], [0.5, 0.5], [0.501, 0.5]], [5000, 1, 1], sd=np.repeat([1, 0], [5000, 2])[:, None])
+    assert pairs(gc.match_clusters(points, labels, points, labels, bins=8)) == same(0, 1, 2)

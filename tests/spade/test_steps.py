@@ -185,3 +185,12 @@ def test_a_rare_population_gets_a_node():
     events, populations = gc.datasets.simulate_events(30_000, 14)
     shares = gc.fit_spade(events, k=100).population_shares([populations])
     assert (shares[["pDC", "progenitor"]].max() > 0.8).all()
+
+
+def test_cells_are_not_dropped_because_debris_outnumbers_them(cells):
+    debris = np.arcsinh(
+        np.random.default_rng(0).poisson(0.3, (2000, 12)) * np.random.default_rng(1).random((2000, 12)) / 5
+    )
+    result = gc.fit_spade(np.vstack([cells, debris]), k=20)
+    assert result.diagnostics["outliers"].item() == 0
+    assert np.mean(result.model.tree.pool.max(axis=1) > 2) > 0.9

@@ -98,8 +98,7 @@ def _for_nearby_queries(search: Callable[[Array, Blocks, Array], None], queries:
     """Call `search(rows, packets, homes)` on runs of the queries, sorted so that a packet needs few leaves."""
     homes, queries = np.empty(len(queries), np.int64), read_only(queries)
     thread_map(
-        lambda rows: find_homes(queries[rows], tree.marker, tree.cut, homes[rows]),
-        slices(len(queries), 1 << 16),
+        lambda rows: find_homes(queries[rows], tree.marker, tree.cut, homes[rows]), slices(len(queries), 1 << 16)
     )
     order = np.argsort(homes.astype(np.min_scalar_type(len(tree.marker))), kind="stable")
 

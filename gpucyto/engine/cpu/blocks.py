@@ -12,17 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpucyto.engine.arrays import Array
-from gpucyto.engine.cpu.simd import (
-    LANES,
-    absolute,
-    inline,
-    kernel,
-    load,
-    load_row,
-    minimum,
-    splat,
-    splat_lane,
-)
+from gpucyto.engine.cpu.simd import LANES, absolute, inline, kernel, load, load_row, minimum, splat, splat_lane
 
 CODE_CEILING = 65535  # above every estimate
 

@@ -50,21 +50,8 @@ def halve_bins(points: Array, order: Array, starts: Array, stops: Array) -> tupl
 
     def halve(runs: slice) -> None:
         longest = (stops[runs] - starts[runs]).max()
-        scratch = (
-            np.empty((2, longest), np.float32),
-            np.empty(longest, np.int64),
-            np.empty((2, points.shape[1])),
-        )
-        _halve(
-            read_only(points),
-            order,
-            starts[runs],
-            stops[runs],
-            *scratch,
-            markers[runs],
-            cuts[runs],
-            sizes[runs],
-        )
+        scratch = (np.empty((2, longest), np.float32), np.empty(longest, np.int64), np.empty((2, points.shape[1])))
+        _halve(read_only(points), order, starts[runs], stops[runs], *scratch, markers[runs], cuts[runs], sizes[runs])
 
     borders = np.unique(np.linspace(0, len(starts), 2 * thread_count() + 1).astype(int))
     thread_map(halve, [slice(*pair) for pair in pairwise(borders)])

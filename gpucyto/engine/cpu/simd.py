@@ -28,12 +28,7 @@ def kernel(function: Callable[..., Any], **options: bool) -> Any:
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a part of a kernel."""
     return njit(
-        function,
-        forceinline=True,
-        _nrt=False,
-        error_model="numpy",
-        no_cpython_wrapper=True,
-        no_cfunc_wrapper=True,
+        function, forceinline=True, _nrt=False, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
     )
 
 

@@ -11,18 +11,7 @@ import numpy as np
 
 from gpucyto.engine.arrays import Array
 from gpucyto.engine.cpu.blocks import Blocks, Grid, encode, gather, grid_over, read_only
-from gpucyto.engine.cpu.simd import (
-    LANES,
-    absolute,
-    first_lane,
-    inline,
-    kernel,
-    load,
-    load_row,
-    maximum,
-    minimum,
-    splat,
-)
+from gpucyto.engine.cpu.simd import LANES, absolute, first_lane, inline, kernel, load, load_row, maximum, minimum, splat
 from gpucyto.engine.host import VARIANCE_TIE
 
 LEAF = 2 * LANES
@@ -47,14 +36,7 @@ def build_tree(points: Array, *, sort: bool, filtered: bool) -> Tree:
     order = np.arange(len(points))
     marker, cut = np.zeros(width, np.int64), np.full(width, np.inf, np.float32)
     if sort:
-        _sort(
-            read_only(points),
-            order,
-            marker,
-            cut,
-            np.empty(len(points), np.float32),
-            np.empty((2, points.shape[1])),
-        )
+        _sort(read_only(points), order, marker, cut, np.empty(len(points), np.float32), np.empty((2, points.shape[1])))
     gathered = gather(points, order, LEAF // LANES)
     low = np.full((2 * width, points.shape[1]), np.inf, np.float32)
     high = -low

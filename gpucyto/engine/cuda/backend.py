@@ -1,7 +1,9 @@
 """The CUDA backend. It works through both point sets in chunks, so GPU memory does not limit the input."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from copy import copy
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -10,12 +12,28 @@ from gpucyto.engine.backend import Backend, Metric, sum_limit
 from gpucyto.engine.cuda.byte_filter import ByteFilter
 from gpucyto.engine.cuda.launch import NO_KEY, Kernels, compiled
 from gpucyto.engine.cuda.source import Tile
-from gpucyto.errors import BackendError
 
-Result = TypeVar("Result")
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 CHUNK_VALUES = 1 << 26  # 4-byte values in any one device array; also keeps indices within a key's 32 bits
 SMALLEST_CHUNK = 1 << 10
+
+
+def _within_memory(method: Method) -> Method:
+    """Start a call again with smaller chunks whenever the GPU runs out of memory. Later calls start afresh."""
+
+    @wraps(method)
+    def retrying(backend: Any, *arguments: Any) -> Any:
+        while True:
+            try:
+                return method(backend, *arguments)
+            except MemoryError:  # CuPy's, or RMM's once cuML has been imported
+                if backend.chunk_values <= SMALLEST_CHUNK:
+                    raise
+                backend = copy(backend)
+                backend.chunk_values //= 4
+
+    return cast(Method, retrying)
 
 
 class CudaBackend(Backend):
@@ -34,62 +52,52 @@ class CudaBackend(Backend):
         self.xp, self.tile, self.chunk_values, self.filter = cupy, tile, chunk_values, byte_filter
         self.device = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)["name"].decode()
 
+    @_within_memory
     def pairwise(self, a: Array, b: Array, metric: Metric) -> Array:
         kernels, out = self.kernels(metric), array_module(a, b).empty((len(a), len(b)), np.float32)
-
-        def work() -> None:
-            for rows, columns, queries, refs in self._chunks(a, b, min(len(b), self.chunk_values)):
-                distances = self.xp.empty((len(queries), len(refs)), np.float32)
-                kernels.reduce("store_distances", kernels.queries(queries), kernels.refs(refs), distances)
-                out[rows, columns] = _beside(out, distances)
-
-        self._within_memory(work)
+        for rows, columns, queries, refs in self._chunks(a, b, len(b)):
+            distances = self.xp.empty((len(queries), len(refs)), np.float32)
+            kernels.reduce("store_distances", kernels.queries(queries), kernels.refs(refs), distances)
+            out[rows, columns] = _beside(out, distances)
         return out
 
+    @_within_memory
     def count_within(self, queries: Array, refs: Array, radius: float, metric: Metric) -> Array:
         kernels, limit = self.kernels(metric), sum_limit(radius, metric)
+        total = array_module(queries, refs).zeros(len(queries), np.int64)
+        for rows, _, some_queries, some_refs in self._chunks(queries, refs, 1):
+            counts = self.xp.zeros(len(some_queries), np.uint32)
+            kernels.reduce("count_below", kernels.queries(some_queries), kernels.refs(some_refs), limit, counts)
+            total[rows] += _beside(total, counts)
+        return total
 
-        def work() -> Array:
-            total = array_module(queries, refs).zeros(len(queries), np.int64)
-            for rows, _, some_queries, some_refs in self._chunks(queries, refs, 1):
-                counts = self.xp.zeros(len(some_queries), np.uint32)
-                kernels.reduce("count_below", kernels.queries(some_queries), kernels.refs(some_refs), limit, counts)
-                total[rows] += _beside(total, counts)
-            return total
-
-        return self._within_memory(work)
-
+    @_within_memory
     def kneighbors(self, queries: Array, refs: Array, k: int, metric: Metric) -> tuple[Array, Array]:
-        kernels = self.kernels(metric)
-        filtered = (
-            k == 1 and metric == Metric.MANHATTAN and self.filter is not None and self.filter.suits(queries, refs)
-        )
+        kernels, byte_filter = self.kernels(metric), self.filter if k == 1 and metric == Metric.MANHATTAN else None
+        byte_filter = byte_filter if byte_filter and byte_filter.suits(queries, refs) else None
 
         def keys(rows: slice, columns: slice, queries: Array, refs: Array) -> Array:
-            if filtered and self.filter:
-                return self.filter.nearest_keys(kernels, self.kernels("Bytes"), queries, refs)[:, None]
+            if byte_filter:
+                return byte_filter.nearest_keys(kernels, self.kernels("Bytes"), queries, refs)[:, None]
             return kernels.nearest_keys(queries, refs, min(k, len(refs))).T
 
-        width = self.filter.capacity if filtered and self.filter else 2 * k
-        return self._within_memory(lambda: self._smallest(queries, refs, k, width, keys))
+        return self._smallest(queries, refs, k, byte_filter.capacity if byte_filter else 2 * k, keys)
 
+    @_within_memory
     def ward_partners(self, centroids: Array, sizes: Array, asking: Array) -> tuple[Array, Array]:
         kernels, own = self.kernels(Metric.WARD), sizes[asking]
         stretches = (1 / own + 1 / sizes.min()) * np.float32(1.00001)
 
         def keys(rows: slice, columns: slice, queries: Array, refs: Array) -> Array:
             least = self.xp.full(len(queries), NO_KEY, np.uint64)
-            given = (own[rows], sizes[columns], asking[rows] - columns.start, stretches[rows])
-            kernels.reduce(
-                "ward_partners", kernels.queries(queries), kernels.refs(refs), *map(self.xp.asarray, given), least
-            )
+            given = map(self.xp.asarray, (own[rows], sizes[columns], asking[rows] - columns.start, stretches[rows]))
+            kernels.reduce("ward_partners", kernels.queries(queries), kernels.refs(refs), *given, least)
             return least[:, None]
 
-        partners, costs = self._within_memory(lambda: self._smallest(centroids[asking], centroids, 1, 2, keys))
+        partners, costs = self._smallest(centroids[asking], centroids, 1, 2, keys)
         return partners[:, 0], costs[:, 0]
 
-    def quadratic_form(self, centers: Array, weights: Array) -> tuple[Array, float]:
-        return self._within_memory(lambda: Backend.quadratic_form(self, centers, weights))
+    quadratic_form = _within_memory(Backend.quadratic_form)
 
     def kernels(self, metric: Metric | str) -> Kernels:
         name = metric if isinstance(metric, str) else "Manhattan" if metric == Metric.MANHATTAN else "Euclidean"
@@ -110,10 +118,7 @@ class CudaBackend(Backend):
     ) -> tuple[Array, Array]:
         """Merge the chunks' sorted keys. Scores are compared by their bits, which keeps subnormals apart."""
         xp = array_module(queries, refs)
-        indices, scores = (
-            xp.zeros((len(queries), k), np.int64),
-            xp.full((len(queries), k), 2**32 - 1, np.uint32),
-        )
+        indices, scores = (xp.zeros((len(queries), k), np.int64), xp.full((len(queries), k), 2**32 - 1, np.uint32))
         for rows, columns, some_queries, some_refs in self._chunks(queries, refs, values_per_query):
             keys = _beside(scores, keys_of(rows, columns, some_queries, some_refs))
             found = (keys & np.uint64(2**32 - 1)).astype(np.int64) + columns.start
@@ -122,22 +127,9 @@ class CudaBackend(Backend):
                 found = xp.concatenate([indices[rows], found], axis=1)
                 bits = xp.concatenate([scores[rows], bits], axis=1)
                 order = xp.argsort(bits, axis=1, kind="stable")[:, :k]
-                found, bits = (
-                    xp.take_along_axis(found, order, axis=1),
-                    xp.take_along_axis(bits, order, axis=1),
-                )
+                found, bits = (xp.take_along_axis(found, order, axis=1), xp.take_along_axis(bits, order, axis=1))
             indices[rows], scores[rows] = found, bits
         return indices, scores.view(np.float32)
-
-    def _within_memory(self, work: Callable[[], Result]) -> Result:
-        """Do the work, starting again with smaller chunks whenever the GPU runs out of memory."""
-        while True:
-            try:
-                return work()
-            except MemoryError as error:  # CuPy's, or RMM's once cuML has been imported
-                if self.chunk_values <= SMALLEST_CHUNK:
-                    raise BackendError(f"The GPU has no memory left, even for small chunks: {error}") from None
-                self.chunk_values //= 4
 
 
 def _beside(target: Array, device_array: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from gpucyto.engine.arrays import Array
 from gpucyto.engine.cuda.source import OPTIONS, Parameter, Tile, kernel_source, signatures
 
-NO_KEY = np.iinfo(np.uint64).max
+NO_KEY = np.uint64(2**64 - 1)
 BLOCKS_PER_MULTIPROCESSOR = 16  # enough that the last wave of blocks is a small share of the launch
 
 
@@ -47,10 +47,7 @@ class Kernels:
 
     def reduce(self, kernel: str, queries: Columns, refs: Columns, *arguments: Any) -> None:
         """Launch a kernel of the tiled loop. With few queries, the references are split across blocks too."""
-        query_tiles, ref_tiles = (
-            queries.words.shape[1] // self.tile.queries,
-            refs.words.shape[1] // self.tile.refs,
-        )
+        query_tiles, ref_tiles = (queries.words.shape[1] // self.tile.queries, refs.words.shape[1] // self.tile.refs)
         grid = (query_tiles, min(ref_tiles, max(1, self._blocks // query_tiles)))
         problem = (queries.words, refs.words, queries.size, refs.size, len(queries.words))
         self.launch(kernel, grid, *problem, *arguments)
