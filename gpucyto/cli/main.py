@@ -29,7 +29,7 @@ for command in (
     inspect.doctor,
     benchmark.benchmark,
 ):
-    app.command()(command)
+    app.command(context_settings={"ignore_unknown_options": command is match.match})(command)
 
 
 def _print_version(asked: bool) -> None:

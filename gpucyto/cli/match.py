@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from gpucyto.workflows.template import Template
 
 
+VERSUS = "--versus"  # a word among the files, since an option could not take all that a shell glob gives
+
+
 def match(
     files: o.Files,
     out: o.Out,
@@ -23,10 +26,6 @@ def match(
     ] = None,
     markers: o.Markers = None,
     reference: Annotated[str | None, Option(help="Match every file against this one of them.", metavar="FILE")] = None,
-    versus: Annotated[
-        list[str] | None,
-        Option(help="A second class of files, whose template is matched to the first's.", metavar="FILES"),
-    ] = None,
     preset: Annotated[str, Option(help="default, or paper to refuse no match.", metavar="NAME")] = "default",
     max_range_share: Annotated[
         float | None, Option(help="A refused gap is above this share of a marker's range...")
@@ -46,7 +45,10 @@ def match(
     gpus: o.Gpus = None,
     scheduler: o.Scheduler = None,
 ) -> None:
-    """Match populations between two files, or across a batch."""
+    """Match populations between two files, or across a batch.
+
+    FILES --versus FILES builds a template of each class of files, and matches the two.
+    """
     from gpucyto.io.batch import Batch, open_batch
     from gpucyto.io.sources import open_sources
     from gpucyto.qf.closeness import make_rule
@@ -55,9 +57,17 @@ def match(
     from gpucyto.workflows.match import run_match
     from gpucyto.workflows.template import match_templates, run_template
 
-    first, rule = open_sources(files), make_rule(preset, max_range_share, max_sd)
+    if unknown := [word for word in files if word.startswith("--") and word != VERSUS]:
+        raise InputError(f"No such option: {unknown[0]}")
+    versus = files[files.index(VERSUS) + 1 :] if VERSUS in files else []
+    if VERSUS in files and (not versus or VERSUS in versus):
+        raise InputError("Write --versus once, between the two classes of files.")
+    first, rule = (
+        open_sources(files[: -len(versus) - 1] if versus else files),
+        make_rule(preset, max_range_share, max_sd),
+    )
     reading = o.reading(markers, panel, transform, cofactor, compensation)
-    batch = open_batch([*first, *(versus or [])], None, label_columns(labels), **reading)
+    batch = open_batch([*first, *versus], None, label_columns(labels), **reading)
     is_pair = len(batch.inputs) == 2 and not reference and not versus
     if len(batch.inputs) < 2:
         raise InputError("Matching needs at least two files.")
@@ -85,6 +95,7 @@ def match(
             templates = []
             for name, inputs in classes.items():
                 part = Batch(inputs, batch.recipe)
+                print(f"The {name} class: {', '.join(part.names)}")
                 templates.append(run_template(part, labels, None, rule, clustering, bins, job))
                 _write_template(templates[-1], part, job, out / name, figures)
             limits: Any = vars(rule) if rule else {"preset": "paper"}

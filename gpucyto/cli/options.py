@@ -36,6 +36,8 @@ Scheduler = Annotated[str | None, Option(help="Run on an existing Dask cluster."
 def reading(
     markers: str | None, panel: Path | None, transform: str, cofactor: str | None, compensation: str | None
 ) -> "Reading":
+    if markers and markers.endswith(","):
+        raise InputError("Write --markers with no spaces after the commas, or put the list in quotes.")
     return {
         "markers": markers,
         "panel": panel,

@@ -2,21 +2,25 @@
 
 import logging
 import os
+import statistics
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from numbers import Integral
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
+import pandas as pd
 
 from gpucyto.engine.arrays import Array, all_finite
-from gpucyto.errors import InputError
+from gpucyto.errors import InputError, check_integer
 from gpucyto.io.compensation import Compensation, Spillover, from_keywords, from_matrix, read_spillover
 from gpucyto.io.files import PathLike
-from gpucyto.io.markers import choose_markers, default_markers, read_panel
+from gpucyto.io.markers import choose_markers, default_markers, listed
 from gpucyto.io.names import Column, Role
-from gpucyto.io.scale import Scale, choose_transforms, judge_scale, parse_request
+from gpucyto.io.panel import Panel, read_panel
+from gpucyto.io.scale import Scale, check_one_scale, choose_transforms, judge_scale, parse_request, typical_scale
 from gpucyto.io.sources import TEXT_SUFFIXES, Source, open_source, open_sources, with_unique_names
 from gpucyto.io.transforms import Transform, apply_transforms
 
@@ -27,10 +31,10 @@ class Reading(TypedDict, total=False):
     """How samples are read. Every function that takes samples takes these keywords."""
 
     markers: Sequence[str | int] | PathLike | None  # names, column numbers, "CD3,CD4", or a panel table
-    panel: PathLike | None
+    panel: PathLike | pd.DataFrame | None
     transform: str  # auto, arcsinh, logicle or none
     cofactor: float | Mapping[str, float] | None  # in a mapping, "*" stands for the other markers
-    compensation: PathLike | None  # auto, none, or a table with a spillover matrix
+    compensation: PathLike | pd.DataFrame | None  # auto, none, or a table with a spillover matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +82,7 @@ class Recipe:
     markers: tuple[str, ...]
     transforms: dict[str, Transform]  # of every measured marker
     technical: tuple[str, ...]  # those of them that are not antibodies
+    scale: Scale  # what the samples held
     spillover: Spillover | str  # a matrix, "auto" or "none"
     renamed: dict[tuple[str, str], str]  # the panel's marker for a (channel, marker) of the files
 
@@ -135,17 +140,22 @@ def _plan(sources: list[Source], saved: Recipe | None, not_markers: Sequence[str
         raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
     typed, panel = _typed_markers(saved.markers if saved else reading.get("markers"), reading.get("panel"), sources)
     sources = [_renamed(_name_array(source, typed), saved.renamed if saved else {}) for source in sources]
-    panel = read_panel(Path(panel)) if panel else None
     markers, samples_columns = choose_markers(sources, typed, panel, not_markers, as_typed=bool(saved))
-    scales = [judge_scale(source, columns) for source, columns in zip(sources, samples_columns, strict=True)]
+    scales = [judge_scale(source, columns, markers) for source, columns in zip(sources, samples_columns, strict=True)]
     measured = [_measured(columns, markers) for columns in samples_columns]
     names = list(dict.fromkeys(name for columns in measured for name in columns))
 
     asked = parse_request(reading.get("transform", "auto"), reading.get("cofactor"), samples_columns)
-    transforms = choose_transforms(
-        asked, list(zip(sources, scales, strict=True)), names, markers, saved.transforms if saved else {}
-    )
-    spillover = _spillover(reading.get("compensation") or (saved.spillover if saved else "auto"))
+    judged = list(zip(sources, scales, strict=True))
+    if saved and asked.is_automatic:
+        if saved.scale.kind != "unclear":  # if it was, the user settled it for such files
+            check_one_scale(judged, saved.scale, "the tree's samples")
+        transforms = {name: saved.transforms.get(name, statistics.mode(saved.transforms.values())) for name in names}
+    else:
+        transforms = choose_transforms(asked, judged, names, markers)
+    if asked.is_automatic and (doubtful := [str(source) for source, scale in judged if scale.looks_raw]):
+        log.warning(f"{doubtful[0]} looks raw, but is taken as transformed. Give a cofactor to transform it.")
+    spillover = _spillover(reading.get("compensation"), saved.spillover if saved else "auto")
     inputs: list[Input] = []
     renamed: dict[tuple[str, str], str] = {}
     for source, columns, scale, places in zip(sources, samples_columns, scales, measured, strict=True):
@@ -164,7 +174,9 @@ def _plan(sources: list[Source], saved: Recipe | None, not_markers: Sequence[str
     for description, count in Counter(each.compensation.description for each in inputs).items():
         log.info(f"Compensation: {description} ({count} of {len(inputs)} samples)")
     technical = tuple(name for name in names if not any(name in each.antibodies for each in inputs))
-    return Batch(tuple(inputs), Recipe(tuple(markers), transforms, technical, spillover, renamed))
+    return Batch(
+        tuple(inputs), Recipe(tuple(markers), transforms, technical, typical_scale(scales), spillover, renamed)
+    )
 
 
 def _renamed(source: Source, renamed: Mapping[tuple[str, str], str]) -> Source:
@@ -172,20 +184,24 @@ def _renamed(source: Source, renamed: Mapping[tuple[str, str], str]) -> Source:
     return replace(source, markers=tuple(renamed.get(pair, pair[1]) for pair in names))
 
 
-def _typed_markers(markers: Any, panel: PathLike | None, sources: list[Source]) -> tuple[list[str] | None, Any]:
-    if markers is None:
-        return None, panel
-    if isinstance(markers, os.PathLike) or (isinstance(markers, str) and markers.lower().endswith(TEXT_SUFFIXES)):
-        return None, markers
-    typed = []
-    for marker in markers.split(",") if isinstance(markers, str) else markers:
-        if isinstance(marker, int | np.integer) and 0 <= marker < len(sources[0].channels):
-            marker = sources[0].channels[marker]
-        if name := str(marker).strip():
-            typed.append(name)
-    if not typed:
+def _typed_markers(markers: Any, table: Any, sources: list[Source]) -> tuple[list[str] | None, Panel | None]:
+    is_table = isinstance(markers, os.PathLike | pd.DataFrame) or str(markers).lower().endswith(TEXT_SUFFIXES)
+    panel = read_panel(markers) if is_table else None if table is None else read_panel(table)
+    if panel and (is_table or markers is None):
+        typed = panel.clustering or (panel.antibodies if is_table else None)
+    else:
+        typed = None if markers is None else [_marker_name(marker, sources[0]) for marker in listed(markers)]
+    if typed == []:
         raise InputError("The list of markers is empty.")
+    if panel:
+        panel.check_against(sources)
     return typed, panel
+
+
+def _marker_name(marker: Any, source: Source) -> str:
+    if isinstance(marker, Integral):
+        return source.channels[check_integer("A column number", marker, 0, len(source.channels) - 1)]
+    return str(marker).strip()
 
 
 def _name_array(source: Source, typed: list[str] | None) -> Source:
@@ -206,12 +222,14 @@ def _measured(columns: Sequence[Column], markers: Sequence[str]) -> dict[str, in
     return {name: places[name] for name in (*markers, *(column.name for column in others))}
 
 
-def _spillover(setting: Any) -> Spillover | str:
-    if isinstance(setting, Spillover) or setting in ("auto", "none"):
-        return setting
+def _spillover(setting: Any, default: Spillover | str) -> Spillover | str:
+    if setting is None:
+        return default
+    if isinstance(setting, pd.DataFrame):
+        return read_spillover(setting)
     if not isinstance(setting, str | os.PathLike):
-        raise InputError(f'compensation must be "auto", "none" or the path of a matrix, not {setting!r}.')
-    return read_spillover(Path(setting))
+        raise InputError(f'compensation must be "auto", "none", a path or a DataFrame, not {type(setting).__name__}.')
+    return str(setting).lower() if str(setting).lower() in ("auto", "none") else read_spillover(Path(setting))
 
 
 def _compensation(source: Source, columns: Sequence[Column], scale: Scale, spillover: Spillover | str) -> Compensation:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from gpucyto.engine.arrays import Array, slices
 from gpucyto.engine.threads import thread_map
@@ -56,7 +57,10 @@ def from_keywords(source: Source) -> Compensation:
     """The file's own matrix, unless the file says that it has been applied."""
     key = next((key for key in SPILLOVER_KEYS if source.keywords.get(key)), None)
     if key is None:
-        return Compensation("none: no spillover matrix in the file")
+        applied = any(key.startswith("$DFC") for key in source.keywords)
+        return Compensation(
+            "none: $DFC is taken as applied by the instrument" if applied else "none: no spillover matrix in the file"
+        )
     size, *fields = (field.strip() for field in source.keywords[key].strip(", ").split(","))
     count = int(size) if size.isdecimal() and len(size) < 6 else -1
     if says_compensated(source, fields[:count]):
@@ -87,9 +91,13 @@ def says_compensated(source: Source, names: Sequence[str]) -> bool:
     return len(raw) < len(set(source.channels)) and not raw.issuperset(names)
 
 
-def read_spillover(path: Path) -> Spillover:
+def read_spillover(given: Path | pd.DataFrame) -> Spillover:
     """A square table under a row of channel names, with or without those names down its side."""
-    separator, rows = split_rows(read_small_text(path), path)
+    if isinstance(given, pd.DataFrame):
+        path, content = Path("the matrix"), given.to_csv(index=given.index.dtype.kind not in "iu")
+    else:
+        path, content = given, read_small_text(given)
+    separator, rows = split_rows(content, path)
     numbers = [[cell for cell in row.cells if NUMBER.fullmatch(cell)] for row in rows]
     count = len(numbers[-1]) if rows else 0
     if (

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from gpucyto.errors import InputError
-from gpucyto.io.sheets import read_sheet, sheet_from_frame
+from gpucyto.io.sheets import read_sheet
 from gpucyto.io.sources import FCS_SUFFIXES, TABLE_SUFFIXES
 
 log = logging.getLogger("gpucyto")
@@ -23,7 +23,7 @@ def read_design(design: Any, samples: Mapping[str, Path | None]) -> pd.DataFrame
 
     `design` is a path, a DataFrame with the columns file and reference, or a mapping from one to the other.
     """
-    table, owner = _sheet(design, DESIGN_COLUMNS, "The design table")
+    table, owner = read_sheet(design, DESIGN_COLUMNS, "The design table")
     if "reference" not in table:
         raise InputError(f'{owner} has no column named "reference". Add it, empty for files that have none.')
     if table.empty:
@@ -49,7 +49,9 @@ def read_design(design: Any, samples: Mapping[str, Path | None]) -> pd.DataFrame
     if unlisted:
         log.warning(f"{owner} does not list {', '.join(unlisted)}.")
     columns = [column for column in table if column != "file"]
-    return pd.DataFrame([rows.get(name, {}) for name in samples], list(samples), columns, dtype=str).fillna("")
+    return pd.DataFrame(
+        [rows.get(name, {}) for name in samples], pd.Index(list(samples), name="file"), columns, dtype=str
+    ).fillna("")
 
 
 def find_sample(typed: str, samples: Mapping[str, Path | None], where: str) -> str | None:
@@ -68,7 +70,7 @@ def find_sample(typed: str, samples: Mapping[str, Path | None], where: str) -> s
 
 def read_groups(groups: Any, k: int) -> pd.Series:
     """Each grouped node's group. `groups` is a path, a DataFrame of node and group, or a mapping between them."""
-    table, owner = _sheet(groups, GROUP_COLUMNS, "The table of groups")
+    table, owner = read_sheet(groups, GROUP_COLUMNS, "The table of groups")
     if "group" not in table:
         raise InputError(f'{owner} has no column named "group".')
     found: dict[int, str] = {}
@@ -81,14 +83,6 @@ def read_groups(groups: Any, k: int) -> pd.Series:
     if not found:
         raise InputError(f"{owner} puts no node in a group.")
     return pd.Series(found, name="group").sort_index().rename_axis("node")
-
-
-def _sheet(given: Any, columns: Mapping[str, tuple[str, ...]], owner: str) -> tuple[pd.DataFrame, str]:
-    if isinstance(given, Mapping | pd.Series):
-        given = pd.DataFrame(list(given.items()), columns=list(columns))
-    if isinstance(given, pd.DataFrame):
-        return sheet_from_frame(given, columns, owner), owner
-    return read_sheet(Path(given), columns), str(given)
 
 
 def _parts(path: str) -> list[str]:

@@ -10,6 +10,7 @@ import pandas as pd
 from gpucyto.errors import InputError
 from gpucyto.io.tables import MISSING, NUMBER, Row, decimal_mark, opened, read_head, split_rows
 
+SUMMARIES = ("total", "sum", "mean", "median", "average", "sd")
 HEAD_ROWS, HEAD_CHARACTERS = 200, 1 << 20  # from which the layout of an event table is worked out
 
 
@@ -33,6 +34,9 @@ def read_events_table(path: Path) -> pd.DataFrame:
             raise InputError(f"{path}: column {column + 1} has values but no name in line {header.line}.")
     if all(column.hasnans for _, column in table.items()):
         table = table.dropna(how="all")
+    for cell in table.iloc[-3:].to_numpy(object).flat:
+        if isinstance(cell, str) and cell.lower().rstrip(":") in SUMMARIES:
+            raise InputError(f'{path} ends in a row "{cell}", which is not an event. Remove it.')
     table.columns = names
     return table if all(names) else table.loc[:, [bool(name) for name in names]]
 

@@ -22,6 +22,8 @@ STORAGE_KEY = re.compile(r"\$(P\d+(DATATYPE|[BERNS])|(BEGIN|END)(DATA|STEXT|ANAL
 
 def write_fcs(path: PathLike, sample: Sample) -> None:
     """Write a sample's linear values and keywords as FCS 3.1."""
+    if not isinstance(sample, Sample):
+        raise InputError(f"write_fcs takes a gpucyto.Sample, not {type(sample).__name__}.")
     events = np.asarray(sample.events, np.float32)
     if events.ndim != 2 or not len(events) or not events.shape[1] == len(sample.channels) == len(sample.markers):
         raise InputError(f"{path} needs at least one event, and a channel and a marker name for each column.")

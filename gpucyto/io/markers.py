@@ -1,52 +1,23 @@
-"""Lining samples up by marker: names as people type them, panel tables, and the default choice."""
+"""Lining samples up by marker: names as people type them, and the default choice."""
 
 import difflib
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from gpucyto.errors import InputError
 from gpucyto.io.names import Column, Role, describe_columns, simple
-from gpucyto.io.sheets import read_sheet
+from gpucyto.io.panel import Panel
 from gpucyto.io.sources import Source
 
 log = logging.getLogger("gpucyto")
 
-PANEL_COLUMNS = {"fcs_colname": ("channel", "detector"), "antigen": ("marker", "target"), "marker_class": ("class",)}
-
-
-@dataclass(frozen=True)
-class Panel:
-    path: Path
-    markers: dict[str, str]  # by simple channel name
-    clustering: list[str]  # the channels of class "type"
-    unused: set[str]  # the simple names of the channels of class "none"
-
-
-def read_panel(path: Path) -> Panel:
-    """A table in CATALYST's layout: fcs_colname, antigen and, optionally, marker_class."""
-    table = read_sheet(path, PANEL_COLUMNS)
-    if "antigen" not in table:
-        raise InputError(f'{path} has no column named "antigen" (or marker, target).')
-    panel = Panel(path, {}, [], set())
-    for line, row in table.drop_duplicates().iterrows():
-        channel, kind = row["fcs_colname"], row.get("marker_class", "").lower()
-        if not channel or simple(channel) in panel.markers:
-            raise InputError(
-                f"{path}: line {line} {f'repeats the channel {channel}' if channel else 'has no channel'}."
-            )
-        if kind not in ("type", "state", "none", ""):
-            raise InputError(f'{path}: in line {line}, marker_class is "{kind}". It must be type, state or none.')
-        panel.markers[simple(channel)] = row["antigen"]
-        if kind == "type":
-            panel.clustering.append(channel)
-        elif kind == "none":
-            panel.unused.add(simple(channel))
-    return panel
+WORD_BREAK = re.compile(r"[_\s/()\[\]]+")
 
 
 def line_up(sources: Sequence[Source], panel: Panel | None = None) -> list[list[Column]]:
@@ -74,10 +45,6 @@ def choose_markers(
         for at, column in enumerate(columns):
             if labels & {simple(column.name), simple(column.channel)}:
                 columns[at] = replace(column, role=Role.METADATA)
-    if panel:
-        if not any(simple(channel) in panel.markers for source in sources for channel in source.channels):
-            raise InputError(f"{panel.path} names none of the channels of {sources[0]}.")
-        typed = typed or panel.clustering
     if not typed:
         for clash in clashes.values():
             log.warning(f"{clash} The files are lined up by marker.")
@@ -89,8 +56,15 @@ def choose_markers(
             raise InputError(f'The marker "{name}" is listed more than once.')
     for column in (column for columns in samples for column in columns if panel and column.name in chosen):
         if panel and panel.markers.get(simple(column.channel)) and simple(column.channel) in clashes:
-            raise InputError(f"{clashes[simple(column.channel)]} One panel, {panel.path}, cannot name both.")
+            raise InputError(f"{clashes[simple(column.channel)]} One panel, {panel.origin}, cannot name both.")
     return chosen, samples
+
+
+def listed(markers: Any) -> list[Any]:
+    """A list of markers from a sequence, from text such as "CD3,CD4", or from a single one."""
+    if isinstance(markers, str):
+        return [name for name in markers.split(",") if name.strip()]
+    return list(markers) if isinstance(markers, Iterable) else [markers]
 
 
 def find_column(typed: str, columns: Sequence[Column], owner: object) -> int:
@@ -99,7 +73,7 @@ def find_column(typed: str, columns: Sequence[Column], owner: object) -> int:
     for matches in (
         lambda column: typed.strip() in (column.name, column.channel) or wanted == simple(_without_channel(column)),
         lambda column: wanted in map(simple, (column.name, column.channel, column.marker or column.name)),
-        lambda column: wanted in map(simple, re.split(r"[_\s/()\[\]]+", f"{column.name} {column.marker}".strip())),
+        lambda column: wanted in map(simple, WORD_BREAK.split(f"{column.name} {column.marker}".strip())),
     ):
         found = [at for at, column in enumerate(columns) if wanted and matches(column)]
         if len(found) == 1:
@@ -143,11 +117,17 @@ def channel_clashes(sources: Sequence[Source]) -> dict[str, str]:
 def _columns(source: Source, panel: Panel | None) -> list[Column]:
     if source.kind == "array":
         return [Column(channel, "", channel, Role.ANTIBODY, True) for channel in source.channels]
-    if not panel:
-        return describe_columns(source.channels, source.markers)
     given = zip(source.channels, source.markers, strict=True)
-    columns = describe_columns(source.channels, [panel.markers.get(simple(name)) or own for name, own in given])
-    return [replace(each, role=Role.TECHNICAL) if simple(each.channel) in panel.unused else each for each in columns]
+    markers = [(panel and panel.markers.get(simple(channel))) or own for channel, own in given]
+    columns = describe_columns(source.channels, markers)
+    # Whole numbers that only ever rise are row numbers, whatever they are called.
+    counting = (np.diff(source.probe, axis=0) > 0).all(axis=0) & (source.probe == source.probe.round()).all(axis=0)
+    for at, column in enumerate(columns):
+        if counting[at] and len(source.probe) >= 20:
+            columns[at] = replace(column, role=Role.METADATA)
+        elif panel and simple(column.channel) in panel.unused and column.role != Role.METADATA:
+            columns[at] = replace(column, role=Role.TECHNICAL)
+    return columns
 
 
 def _choose(
@@ -159,10 +139,23 @@ def _choose(
         raise InputError(f"{clashes[simple(typed)]} Name the marker instead of the channel.")
     name = typed if as_typed else min(found, key=lambda column: (not column.named, len(column.name), column.name)).name
     for source, columns, at in zip(sources, samples, places, strict=True):
+        if columns[at].named and simple(typed) != simple(columns[at].channel):
+            _check_same_marker(typed, name, _without_channel(columns[at]), source)
         if any(column.name == name for column in columns[:at] + columns[at + 1 :]):
             raise InputError(f'"{typed}" is {name} in another sample, but {source} has {name} on another channel.')
         columns[at] = replace(columns[at], name=name)
     return name
+
+
+def _check_same_marker(typed: str, name: str, own: str, source: Source) -> None:
+    """One word can find different things: CD3, and a dump channel CD3/CD19. A second name, CD196_CCR6, is fine."""
+    if simple(own) == simple(name.partition(" [")[0]):
+        return
+    shorter, longer = sorted(({simple(word) for word in each.split("_")} for each in (name, own)), key=len)
+    others = [word for word in longer if re.fullmatch(r"cd\d\w*", word)]
+    if not shorter < longer or len(others) > 1 or longer & {"isotype", "iso", "fmo", "dump", "ra", "ro"}:
+        raise InputError(f'"{typed}" is {own} in {source}, but {name} elsewhere. Leave it out, or correct the names.')
+    log.warning(f"{own} in {source} is taken to be {name}.")
 
 
 def _shared_antibodies(sources: Sequence[Source], samples: list[list[Column]]) -> list[str]:
@@ -170,10 +163,12 @@ def _shared_antibodies(sources: Sequence[Source], samples: list[list[Column]]) -
     shared = set(lists[0]).intersection(*lists)
     if not shared:
         source, names = min(zip(sources, lists, strict=True), key=lambda pair: len(pair[1]))
-        raise InputError(
-            f"The samples share no antibody channel: {source} has {', '.join(names) or 'none'}. "
-            "Name the markers, or give a panel table."
+        cause = (
+            f"The samples share no antibody: {source} has {', '.join(names)}"
+            if names
+            else f"{source} has no antibody channel"
         )
+        raise InputError(f"{cause}. Name the markers, or give a panel table.")
     if left_out := sorted({name for names in lists for name in names} - shared):
         if any(source.kind == "array" for source in sources):
             widths = ", ".join(f"{source} has {len(source.channels)}" for source in sources[:4])
@@ -184,12 +179,10 @@ def _shared_antibodies(sources: Sequence[Source], samples: list[list[Column]]) -
 
 def default_markers(columns: Sequence[Column]) -> list[str]:
     """The antibodies. Unnamed channels count as empty, unless no channel is named."""
-    antibodies = [column.name for column in columns if column.role == Role.ANTIBODY]
-    names_its_markers = any(
-        column.marker or column.name != column.channel for column in columns if column.role == Role.ANTIBODY
-    )
-    if names_its_markers:
-        return antibodies
+    antibodies = [column for column in columns if column.role == Role.ANTIBODY]
+    named = [column for column in antibodies if column.marker or column.name != column.channel]
+    if named:
+        return [column.name for column in antibodies if column in named or re.match(r"CD\d", column.name)]
     return [column.name for column in columns if column.role in (Role.ANTIBODY, Role.UNNAMED)]
 
 

@@ -15,7 +15,8 @@ ISOTOPE = rf"(?:{MASS}(?:{ELEMENTS})|(?:{ELEMENTS}){MASS})"  # case matters: Cd1
 METAL = re.compile(rf"(?<![A-Za-z0-9])\(?({ISOTOPE})\)?(?:D[id])?(?![A-Za-z0-9])|\(({ISOTOPE}|\d+:\d+)\)D[id]$")
 DYES = (
     r"FITC|PE|APC|PerCP|ECD|PC[357](?:\.5)?|Cy ?[357](?:[.-]?5)?|H7|CF\d{3}|Fire ?\d*|Dazzle ?\d*|Texas ?Red|TR"
-    r"|(?:BV|BUV|BB|SB|RB|RY|AF|Ax|V|R|eF|eFluor|Qdot|Vio|Alexa(?: ?Fluor™?)?) ?\d{3}"
+    r"|(?:BV|BUV|BB|SB|RB|RY|AF|Ax|V|R|PB|KO|eF|eFluor|Qdot|Vio|Violet|Super ?Bright|Spark ?[a-z]+"
+    r"|Alexa(?: ?Fluor™?)?) ?\d{3}"
     r"|Pac(?:ific)? ?(?:Blue?|Orange)|AmCyan|Krome ?Orange|KrO|Vio(?:Blue|Green)"
 )
 DYE = re.compile(rf"(?<![A-Za-z0-9])(?:{DYES})(?:-[AHW])?(?![A-Za-z0-9])", re.IGNORECASE)
@@ -34,12 +35,14 @@ METADATA = re.compile(
     r"|(pulse)?width|amplitude|doublet|(file|sample|batch|patient|donor|subject)(id|number|num|name|index)?|id|index"
     r"|unnamed\d+|.*bead(dist)(ance)?|.*(separation|mahalanobis)dist|condition|celltype|population|labels?|gate|node"
     r"|.*(tsne|optsne|umap|trimap|pacmap|phate|flowsom|phenograph|leiden|louvain|embedsom).*|(pc|pca|dc)\d+"
+    r"|orig(inal)?(id|row.*)|row(number|id)?|.*fileindex|goodcells|flowai|removefrom.*|saturated|platelocation.*"
     r"|(meta|spade)?cluster(s|id)?\d*|(local)?density"
 )
 TECHNICAL = re.compile(
-    r"\b([bvr]?[fs]sc?\d?|scatter|dna\d*|intercalator|iridium|beads?\d*|eq\d*|m?bc\d*|barcode\d*|live(dead)?|dead"
-    r"|l d|ld|viab\w*|cisplatin|cispt|zombie\w*|7 ?aad|dapi|pi|hoe[cs]+h?s?t\w*|ghost|fv[sd]\d*|aqua|propidium"
-    r"|sytox|draq\d|\d*bckg\d*\w*|background|empty|blank|unused|autofluorescence|lightloss)\b"
+    r"\b([bvr]?[fs]sc?\d?|bsc|scatter|lightloss|af [ahw]$|autofluorescence|dna\d*(?! pk)|intercalator|iridium"
+    r"|(eq)?beads?\d*|eq\d*|m?bc\d*|barcode\d*|\d*bckg\w*|\d*arar\w*|background|empty|blank|unused"
+    r"|live(dead\w*)?|dead|l d|ld(aqua|nir|blue)?|viab\w*|viadye|helix|cisplatin|cispt|zombie\w*|7 ?aad|dapi"
+    r"|pi(?! \d)|hoe[cs]+h?s?t\w*|ghost|fv[sd]\d*|aqua|propidium|sytox|draq\d)\b"
 )
 # Barcodes, contaminants, beads, intercalators and cisplatin, unless the channel names an antibody.
 SERVICE_METALS = re.compile(r"Pd|Rh|Sn|I(?!n)|Xe|Cs|Ba|Ce|Ir|Pt|Pb|Os")
@@ -99,7 +102,7 @@ def _describe(channel: str, marker: str, metals: bool) -> Column:
     bare = _bare(marker, metals) or _bare(channel, metals)
     name = bare or channel
     words = " ".join(re.findall(r"[^\W_]+", name.lower()))
-    if METADATA.fullmatch(simple(name)) or METADATA.fullmatch(simple(channel)):
+    if not has_metal(channel) and (METADATA.fullmatch(simple(name)) or METADATA.fullmatch(simple(channel))):
         role = Role.METADATA
     elif TECHNICAL.search(words) or re.match(r"(?i)[fs]sc?\b", channel):
         role = Role.TECHNICAL
@@ -114,7 +117,6 @@ def _describe(channel: str, marker: str, metals: bool) -> Column:
 def _bare(name: str, metals: bool) -> str:
     """The name without its metal or dye, or "" if that leaves nothing."""
     name = re.sub(r"^(FJ)?Comp-", "", name.strip())
-    name = name.partition("::")[2] or name  # FlowJo exports "channel :: marker"
     stripped = (METAL if metals else DYE).sub("", name)
     if stripped != name:
         stripped = re.sub(r"\(\W*\)", "", stripped).strip(" _-/:.")

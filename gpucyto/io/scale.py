@@ -1,7 +1,6 @@
 """Choosing transforms: from what the user asks for, and from what each sample appears to hold."""
 
 import math
-import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -15,6 +14,7 @@ from gpucyto.io.names import Column, has_metal
 from gpucyto.io.sources import Source
 from gpucyto.io.transforms import Transform
 
+RAW = ("mass cytometry", "fluorescence")
 MASS_COFACTOR = 5.0
 USUAL_TOP, USUAL_COFACTOR = 2.0**18, 150.0  # other ranges of fluorescence get a cofactor in proportion
 WIDEST_TOP = 2.0**22  # a wider range adds decades at the top, not noise at the bottom
@@ -26,10 +26,14 @@ TRANSFORMED_BELOW = 16  # the arcsinh of 2^22 over a cofactor of 1
 class Scale:
     kind: Literal["mass cytometry", "fluorescence", "already transformed", "unclear"]
     top: float = USUAL_TOP
+    looks_raw: bool = False  # of a DataFrame or array, which is taken as transformed all the same
+
+    def __str__(self) -> str:
+        return f"fluorescence up to {self.top:,.0f}" if self.kind == "fluorescence" else self.kind
 
     @property
     def cofactor(self) -> float:
-        if self.kind == "mass cytometry":
+        if self.kind != "fluorescence":
             return MASS_COFACTOR
         return USUAL_COFACTOR * min(self.top, WIDEST_TOP) / USUAL_TOP
 
@@ -59,76 +63,80 @@ def parse_request(transform: str, cofactor: Any, samples_columns: Sequence[Seque
 
 
 def choose_transforms(
-    asked: Request,
-    samples: Sequence[tuple[Source, Scale]],
-    names: Sequence[str],
-    markers: Sequence[str],
-    saved: Mapping[str, Transform],
+    asked: Request, samples: Sequence[tuple[Source, Scale]], names: Sequence[str], markers: Sequence[str]
 ) -> dict[str, Transform]:
     """A transform for each of `names`, shared by all samples that hold raw values."""
-    raw = {scale.kind: source for source, scale in samples if scale.kind != "already transformed"}
-    for source, scale in samples:
-        if raw and source.kind == "fcs" and scale.kind == "already transformed":
-            raw["unclear"] = source  # among raw files, it may only be dim
-    if saved and asked.is_automatic:
-        if raw.keys() - {"unclear"} and all(transform.kind == "none" for transform in saved.values()):
-            raise InputError(
-                f"{next(iter(raw.values()))} holds raw values, but the tree was built on values taken as they were. "
-                "Give the cofactor that those had, or set transform to none."
-            )
-        return {name: saved.get(name, statistics.mode(saved.values())) for name in names}
-    if asked.kind == "none" or (asked.is_automatic and not raw):
+    typical = typical_scale([scale for _, scale in samples])
+    if asked.kind == "none" or (asked.is_automatic and typical.kind == "already transformed"):
         return dict.fromkeys(names, Transform("none"))
-
-    if asked.kind != "logicle" and "*" not in asked.cofactors and not asked.cofactors.keys() >= set(markers):
-        if "unclear" in raw:
-            raise InputError(
-                f"It is unclear whether {raw['unclear']} is already transformed. If it is, set transform to none "
-                "(--transform none). If it is raw, give a cofactor (--cofactor 5 for mass cytometry, 150 for flow)."
-            )
-        if len(raw) > 1:
-            kinds = " but ".join(f"{source} is {kind}" for kind, source in raw.items())
-            raise InputError(f"The samples need one scale: {kinds}. Give a cofactor to run them together.")
-    scales = sorted((scale for _, scale in samples if scale.kind in raw), key=lambda each: (each.top, each.kind))
-    middle = scales[len(scales) // 2] if scales else Scale("mass cytometry")
     if asked.kind == "logicle":
-        return dict.fromkeys(names, Transform("logicle", middle.top))
-    usual = asked.cofactors.get("*", middle.cofactor)
+        return dict.fromkeys(names, Transform("logicle", typical.top))
+    if "*" not in asked.cofactors and not asked.cofactors.keys() >= set(markers):
+        check_one_scale(samples, typical, "other samples")
+    usual = asked.cofactors.get("*", typical.cofactor)
     return {name: Transform("arcsinh", asked.cofactors.get(name, usual)) for name in names}
 
 
-def judge_scale(source: Source, columns: Sequence[Column]) -> Scale:
-    if source.kind in ("frame", "array"):
-        return Scale("already transformed")
-    markers = default_markers(columns)
+def typical_scale(scales: Sequence[Scale]) -> Scale:
+    """The middle one of the raw samples' scales, whatever their order."""
+    raw = [scale for scale in scales if scale.kind in RAW] or [scale for scale in scales if scale.kind == "unclear"]
+    return sorted(raw, key=lambda each: (each.top, each.kind))[len(raw) // 2] if raw else Scale("already transformed")
+
+
+def check_one_scale(samples: Sequence[tuple[Source, Scale]], typical: Scale, others: str) -> None:
+    """Stop and ask, where the transform that suits `typical` may not suit a sample."""
+    for source, scale in samples:
+        # Among raw files, an FCS file with small values may only be dim.
+        if scale.kind == "unclear" or (source.kind == "fcs" and scale.kind not in RAW and typical.kind in RAW):
+            raise InputError(
+                f"It is unclear whether {source} is already transformed. If it is, set transform to none "
+                "(--transform none). If it is raw, give a cofactor (--cofactor 5 for mass cytometry, 150 for flow)."
+            )
+        if scale.kind in RAW and (scale.kind != typical.kind or not 1 / 8 <= scale.top / typical.top <= 8):
+            cause = f"{source} is {scale}, but {others} are {typical}"
+        elif scale.looks_raw and typical.kind in RAW:
+            cause = f"{source} looks raw, but is taken as transformed because it is not a file"
+        else:
+            continue
+        raise InputError(f"The samples need one scale: {cause}. Give a cofactor or a transform to run them together.")
+
+
+def judge_scale(source: Source, columns: Sequence[Column], chosen: Sequence[str] = ()) -> Scale:
+    """From a few events of the antibodies and of the `chosen` markers."""
+    markers, probe = {*default_markers(columns), *chosen}, np.nan_to_num(source.probe, nan=0, posinf=0, neginf=0)
     signal = [at for at, column in enumerate(columns) if column.name in markers] or list(range(len(columns)))
-    probe = np.nan_to_num(source.probe, nan=0, posinf=0, neginf=0)
-    values, largest = probe[:, signal], float(np.abs(probe[:, signal]).max())
-    small = largest < TRANSFORMED_BELOW and bool((values != values.round()).any())
+    used = [at for at, column in enumerate(columns) if column.name in chosen] or signal
+    values, is_small = probe[:, signal], np.abs(probe).max(axis=0) < TRANSFORMED_BELOW
+    if source.kind in ("frame", "array"):
+        return Scale("already transformed", looks_raw=not is_small[used].all() and _judge_table(values).kind in RAW)
+
     cytof = any(name in source.keywords.get("$CYT", "").lower() for name in ("cytof", "dvs", "helios"))
     metals = [at for at, column in enumerate(columns) if has_metal(f"{column.channel} {column.marker}")]
-
-    if source.kind == "table" and small:
-        return Scale("already transformed")
-    if cytof or 2 * len(set(metals) & set(signal)) > len(signal):
-        if small:  # an unstained control is as dim, but its DNA channels are not
-            return Scale(
-                "already transformed" if np.abs(probe[:, metals or signal]).max() < TRANSFORMED_BELOW else "unclear"
-            )
-        return Scale("mass cytometry", MASS_TOP)
-    if source.kind == "table":
-        return _judge_table(values, largest)
+    is_mass = cytof or 2 * len(set(metals) & set(signal)) > len(signal)
     tops = stated_tops(source.keywords, len(columns))
     top = float(np.median([tops[at] for at in signal]))
     # On a scale that ends at 1,000 or 10,000, unstained cells are as dim as transformed ones.
-    if small and not 100 < top < 2**16:
-        return Scale("already transformed")
-    return Scale("fluorescence", _power_of_two(top if top > 1 else max(largest, USUAL_TOP)))
+    may_be_dim = source.kind == "fcs" and not is_mass and 100 < top < 2**16
+    if not may_be_dim and (probe[:, used] != probe[:, used].round()).any():
+        if is_small[signal].mean() >= 0.75:
+            # An unstained mass-cytometry control is as dim, but its DNA channels are not.
+            return Scale("already transformed" if is_small[used + metals * (source.kind == "fcs")].all() else "unclear")
+        if is_small[used].all() and (len(used) > 2 or not is_mass):
+            return Scale("unclear")
+    if is_mass:
+        return (
+            Scale("mass cytometry", MASS_TOP)
+            if source.kind == "fcs" or np.mean(values <= 1) > 0.02
+            else Scale("unclear")
+        )
+    if source.kind == "table":
+        return _judge_table(values)
+    return Scale("fluorescence", _power_of_two(top if top > 1 else max(float(values.max()), USUAL_TOP)))
 
 
-def _judge_table(values: np.ndarray, largest: float) -> Scale:
+def _judge_table(values: np.ndarray) -> Scale:
     """Raw values crowd at the bottom of their range. Ion counts also sit at 0 and barely go below it."""
-    low, middle, high = np.quantile(values, [0.01, 0.5, 0.999])
+    low, middle, high, largest = np.quantile(values.astype(float), [0.01, 0.5, 0.999, 1])
     if middle - low < 0.1 * (high - low):
         if low >= -2 and 50 < largest < 1e5 and np.mean(values <= 1) > 0.05:
             return Scale("mass cytometry", MASS_TOP)

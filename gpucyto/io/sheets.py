@@ -1,8 +1,10 @@
 """Small tables of text with known columns: designs, panels and groups."""
 
+import os
 import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -10,16 +12,20 @@ from gpucyto.errors import InputError
 from gpucyto.io.tables import MISSING, SEPARATORS, parse_rows, read_small_text, written_text
 
 
-def read_sheet(path: Path, columns: Mapping[str, Collection[str]]) -> pd.DataFrame:
-    """A small table of text, indexed by line, under the first row that names the first of `columns`.
+def read_sheet(given: Any, columns: Mapping[str, Collection[str]], what: str) -> tuple[pd.DataFrame, str]:
+    """A table of text, indexed by line, from a path, a DataFrame or a mapping; and its name for messages.
 
-    `columns` maps each standard name to the other headers that mean the same.
+    `columns` maps each standard name to the other headers that mean the same. The header is the first row that
+    names the first of them.
     """
-    return _parse_sheet(read_small_text(path), columns, path)
-
-
-def sheet_from_frame(table: pd.DataFrame, columns: Mapping[str, Collection[str]], owner: str) -> pd.DataFrame:
-    return _parse_sheet(table.to_csv(index=False), columns, owner)
+    if isinstance(given, Mapping | pd.Series):
+        given = pd.DataFrame(list(given.items()), columns=list(columns)[:2], dtype=object)
+    if isinstance(given, pd.DataFrame):
+        keep_index = given.index.name in columns and given.index.name not in given
+        return _parse_sheet(given.convert_dtypes().to_csv(index=keep_index), columns, what), what
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"{what} must be a path, a DataFrame or a mapping, not {type(given).__name__}.")
+    return _parse_sheet(read_small_text(Path(given)), columns, given), str(given)
 
 
 def _parse_sheet(content: str, columns: Mapping[str, Collection[str]], path: object) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
@@ -81,8 +82,10 @@ def open_source(sample: Any, name: str) -> Source:
         channels, markers = _anndata_names(sample)
         return replace(_in_memory("frame", name, events, channels, markers), annotations=partial(_same, sample.obs))
     if isinstance(sample, pd.DataFrame):
-        channels, events = _numeric_columns(sample)
-        return replace(_in_memory("frame", name, events, channels), annotations=partial(_same, sample))
+        headers, events = _numeric_columns(sample)
+        parts = [header.partition("::") for header in headers]  # FlowJo exports "channel :: marker"
+        channels, markers = ([each[at].strip() for each in parts] for at in (0, 2))
+        return replace(_in_memory("frame", name, events, channels, markers), annotations=partial(_same, sample))
     return _in_memory("array", name, sample)
 
 
@@ -172,8 +175,11 @@ def _numeric_columns(table: pd.DataFrame) -> tuple[list[str], Array]:
 def _anndata_names(data: Any) -> tuple[list[str], list[str]]:
     """readfcs and pytometry keep $PnN and $PnS in `var`."""
     names = [str(name) for name in data.var_names]
-    channels = [str(name) for name in data.var["channel"]] if "channel" in data.var else names
-    return channels, ["" if name == channel else name for name, channel in zip(names, channels, strict=True)]
+    channels, markers = (
+        data.var[key].astype(object).fillna("").map(str).tolist() if key in data.var else names
+        for key in ("channel", "marker")
+    )
+    return channels, ["" if marker == channel else marker for marker, channel in zip(markers, channels, strict=True)]
 
 
 def _from_fcsparser(meta: Mapping[str, Any], table: pd.DataFrame) -> Sample:
@@ -214,9 +220,13 @@ def _expand(pattern: Any) -> list[Path]:
     path = Path(pattern).expanduser()
     if path.is_dir():
         files = sorted(file for file in path.iterdir() if not file.name.startswith("."))
-        for suffixes in (FCS_SUFFIXES, TABLE_SUFFIXES):
-            if found := [file for file in files if file.name.lower().endswith(suffixes)]:
-                return found
+        if (path / "run.json").exists():
+            raise InputError(f"{path} is the folder of a run. Its labelled files are in {path / 'fcs'}.")
+        fcs = [
+            file for file in files if file.suffix.lower() in FCS_SUFFIXES or re.fullmatch(r"\.[A-H\d]\d\d", file.suffix)
+        ]
+        if found := fcs or [file for file in files if file.name.lower().endswith(TABLE_SUFFIXES)]:
+            return found
         raise InputError(f"The folder {path} has no FCS files or event tables.")
     if path.exists() or not glob.has_magic(str(path)):
         return [path]

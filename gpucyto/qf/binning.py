@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from gpucyto.engine.arrays import Array, slices
+from gpucyto.engine.arrays import Array, as_points, slices, to_host
 from gpucyto.engine.backend import Backend
 from gpucyto.engine.select import host_loops
 from gpucyto.engine.threads import thread_map
@@ -33,8 +34,11 @@ class Bins:
     def __len__(self) -> int:
         return len(self.counts)
 
-    def locate(self, points: Array) -> Array:
+    def locate(self, events: ArrayLike) -> Array:
         """The bin of each of these other events. The outer bins reach to infinity."""
+        points = to_host(as_points(events, "events"))
+        if points.shape[1] != self.centers.shape[1]:
+            raise InputError(f"The bins have {self.centers.shape[1]} markers, but the events have {points.shape[1]}.")
 
         def descend(rows: slice) -> Array:
             values, nodes = points[rows].ravel(), np.zeros(rows.stop - rows.start, np.int64)
@@ -43,7 +47,7 @@ class Bins:
                 nodes = self.low_child[nodes] + (values[starts + self.split_marker[nodes]] > self.split_cut[nodes])
             return self.leaf_bin[nodes]
 
-        return np.concatenate(thread_map(descend, slices(len(points), 1 << 13)))
+        return np.concatenate([np.empty(0, np.int64), *thread_map(descend, slices(len(points), 1 << 13))])
 
 
 def bin_count(events: int, bins: int | None, events_per_bin: float | None, default_per_bin: float) -> int:

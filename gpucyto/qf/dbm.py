@@ -92,52 +92,47 @@ def _grid_clusters(surface: Surface) -> Array:
     kappa = max(significant.sum() * surface.weights[significant].sum() / area, 1)
     critical = ndtri(0.95 ** (1 / kappa))
 
-    own = np.arange(GRID * GRID)
-    end = np.where(significant.ravel(), _uphill_pointers(surface, density, critical), own)
-    flat = (end == own).reshape(GRID, GRID) & significant
-    while ((further := end[end]) != end).any():
-        end = further
-    roots = np.unique(end[end != own])
-    roots = roots[density.ravel()[roots] >= critical * error.ravel()[roots]]
-    # On a sparse hill no slope is significant, and no pointer reaches its top.
-    tops = np.flatnonzero(flat & (density == ndimage.maximum_filter(density, 3)))
-    roots = np.union1d(roots, tops)
-    roots = roots[np.argsort(-density.ravel()[roots], kind="stable")]
+    pointers, climbs = _uphill(surface, density, critical)
+    while ((further := pointers[pointers]) != pointers).any():
+        pointers = further
+    tops = np.unique(pointers[significant.ravel()])
+    tops = tops[density.ravel()[tops] >= critical * error.ravel()[tops]]
+    tops = tops[np.argsort(-density.ravel()[tops], kind="stable")]
     rank = np.zeros(GRID * GRID, np.int64)
-    rank[roots] = np.arange(1, len(roots) + 1)
-    return _merge_plateaus(rank[end].reshape(GRID, GRID), roots, flat, density, error).ravel()
+    rank[tops] = np.arange(1, len(tops) + 1)
+    hills = rank[pointers].reshape(GRID, GRID) * significant
+    return _merge_plateaus(hills, tops, significant & ~climbs, density, error).ravel()
 
 
-def _uphill_pointers(surface: Surface, density: Array, critical: float) -> Array:
-    """Each point's densest neighbour, if the slope that way is significant, or else the point itself."""
+def _uphill(surface: Surface, density: Array, critical: float) -> tuple[Array, Array]:
+    """Each point's densest neighbour, or itself at a top, and whether the slope that way is significant."""
     padded = np.pad(density, 1, constant_values=-1)
     around = np.array([padded[1 + row :][:GRID, 1 + column :][:, :GRID] for row, column in NEIGHBOURS])
-    down, right = NEIGHBOURS[around.argmax(axis=0)].transpose(2, 0, 1)
+    down, right = NEIGHBOURS[around.argmax(axis=0)].transpose(2, 0, 1) * (around.max(axis=0) > density)
     x, y = (1, 0), (0, 1)
     slope = down * surface.mean_of(x) + right * surface.mean_of(y)
-    square = (
-        down**2 * surface.mean_of(x, x) + 2 * down * right * surface.mean_of(x, y) + right**2 * surface.mean_of(y, y)
-    )
-    climbs = (slope > critical * surface.error_of(slope, square)) & (around.max(axis=0) > density)
-    return np.arange(GRID * GRID) + ((down * GRID + right) * climbs).ravel()
+    square = down**2 * surface.mean_of(x, x) + right**2 * surface.mean_of(y, y)
+    square += 2 * down * right * surface.mean_of(x, y)
+    return np.arange(GRID * GRID) + (down * GRID + right).ravel(), slope > critical * surface.error_of(slope, square)
 
 
-def _merge_plateaus(clusters: Array, roots: Array, flat: Array, density: Array, error: Array) -> Array:
-    """Cluster n starts at roots[n - 1], in falling density. Each joins the densest one that touches its plateau.
+def _merge_plateaus(hills: Array, tops: Array, flat: Array, density: Array, error: Array) -> Array:
+    """Hill n has its top at tops[n - 1], in falling density. It joins the densest neighbour that its plateau reaches.
 
-    The others that touch it stay apart: a plateau on the saddle between two hills touches both.
+    The others that the plateau reaches stay apart: one on the saddle between two hills touches both.
     """
-    regions, _ = ndimage.label(flat, TOUCHING)
-    boxes, joined = ndimage.find_objects(regions), np.arange(len(roots) + 1)
-    for number, root in enumerate(zip(*np.divmod(roots, GRID), strict=True), 1):
-        if not flat[root]:
-            continue
-        box = tuple(slice(max(side.start - 1, 0), side.stop + 1) for side in boxes[regions[root] - 1])
-        level = flat[box] & (density[box] + error[box] >= density[root] - error[root])
-        level &= density[box] - error[box] <= density[root] + error[root]
-        parts = ndimage.label(level, TOUCHING)[0]
-        plateau = parts == parts[root[0] - box[0].start, root[1] - box[1].start]
-        touching = joined[clusters[box][ndimage.binary_dilation(plateau, TOUCHING)]]
-        joined[joined == number] = touching[touching > 0].min()
-        clusters[box][plateau & (clusters[box] == 0)] = number
-    return joined[clusters]
+    joined, before = np.arange(len(tops) + 1), np.empty(0, np.int64)
+    regions = ndimage.label(flat, TOUCHING)[0]
+    boxes = ndimage.find_objects(regions)
+    while not np.array_equal(joined, before):
+        before = joined.copy()
+        for number, top in enumerate(zip(*np.divmod(tops, GRID), strict=True), 1):
+            if joined[number] != number or not flat[top]:
+                continue
+            box = tuple(slice(max(side.start - 1, 0), side.stop + 1) for side in boxes[regions[top] - 1])
+            clusters, level = joined[hills[box]], density[box] + error[box] >= density[top] - error[top]
+            parts = ndimage.label(flat[box] & level & (clusters == number), TOUCHING)[0]
+            plateau = parts == parts[top[0] - box[0].start, top[1] - box[1].start]
+            reached = clusters[ndimage.binary_dilation(plateau, TOUCHING)]
+            joined[joined == number] = reached[reached > 0].min(initial=number)
+    return joined[hills]

@@ -10,7 +10,7 @@ from itertools import count
 import numpy as np
 
 from gpucyto.engine.arrays import Array
-from gpucyto.qf.closeness import Rule, marker_ranges
+from gpucyto.qf.closeness import Rule, marker_ranges, widest_gap
 from gpucyto.qf.distance import Form
 from gpucyto.qf.matching import match
 from gpucyto.qf.populations import Populations, concatenate
@@ -108,6 +108,33 @@ def meta_clusters(clusters: Clusters, rule: Rule | None, reference: int | None) 
         if np.array_equal(template.metas, before):
             break
     return np.where(metas == UNPLACED, template.metas, metas)
+
+
+def coarsened(clusters: Clusters, metas: Array, rule: Rule) -> Array:
+    """Join meta-clusters until each is absent only from samples that have nothing close to it.
+
+    Clustering a file into k nodes cuts its populations in arbitrary places, and not in the same ones as in the next
+    file. A piece that one sample lacks is then not a population that it lacks.
+    """
+    metas, everything, ranges = metas.copy(), np.arange(len(metas)), marker_ranges(clusters.populations)
+    while True:
+        weights, template, _ = clusters.mixtures(everything, metas)
+        present = np.zeros((len(template), clusters.sample.max() + 1), bool)
+        present[np.searchsorted(template.names, metas), clusters.sample] = True
+        distances = Form(weights @ clusters.form.products @ weights.T).distances()
+        distances[~(~present @ present.T)] = np.inf  # only to one that a sample lacking this one has
+        partners, touched = distances.argmin(axis=1), set[int]()
+        for meta in np.argsort(distances.min(axis=1), kind="stable").tolist():
+            partner = int(partners[meta])
+            if (
+                np.isfinite(distances[meta, partner])
+                and not touched & {meta, partner}
+                and not widest_gap(template, meta, partner, ranges, rule)
+            ):
+                metas[metas == template.names[meta]] = template.names[partner]
+                touched |= {meta, partner}
+        if not touched:
+            return metas
 
 
 def _most_typical_first(clusters: Clusters) -> Array:

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from gpucyto.engine.arrays import Array
 from gpucyto.errors import InputError
 from gpucyto.io.design import read_groups
+from gpucyto.io.markers import listed
 from gpucyto.report.canvas import ABSENT, axes_or_new, category_colors, label_ticks, text
 from gpucyto.report.node_values import node_radii, node_values
 from gpucyto.workflows.result import SpadeResult
@@ -41,6 +42,7 @@ def plot_tree(
     groups: node groups to outline, or whether to outline the run's own.
     """
     row, groups = _row(result, sample), result.groups if groups is True else groups
+    groups = result.suggest_groups(groups) if type(groups) is int else groups
     values, limits, title = _coloring(result, color, row, fold)
     ax = axes_or_new(ax, TREE_SIZE)
     if groups is not None and groups is not False:
@@ -60,7 +62,7 @@ def plot_marker_grid(
     axes: Any = None,
 ) -> Any:
     """A small tree for each marker. The default is the markers that the tree was built on."""
-    markers = result.markers if markers is None else markers
+    markers = listed(result.markers if markers is None else markers)
     axes, row = axes_or_new(axes, *grid_shape(result, len(markers))), _row(result, sample)
     if np.size(axes) < len(markers):
         raise InputError(f"{len(markers)} markers need as many axes, not {np.size(axes)}.")
@@ -77,7 +79,7 @@ def plot_heatmap(
     result: SpadeResult, markers: Sequence[str] | None = None, *, sample: str | None = None, ax: Axes | None = None
 ) -> Axes:
     """Median of each marker (rows) in each node (columns). Nodes of one branch stand together."""
-    names = [result.find_marker(name) for name in (result.markers if markers is None else markers)]
+    names = [result.find_marker(name) for name in listed(result.markers if markers is None else markers)]
     values = node_values(result, names, fold=False)
     shown = values.pooled if sample is None else values.by_sample[:, _row(result, sample)]
     ax, (low, high) = axes_or_new(ax, heatmap_size(len(names))), values.limits.T[:, :, None]
@@ -142,7 +144,7 @@ def _coloring(result: SpadeResult, color: Any, row: int, fold: bool) -> tuple[Ar
         counts = result.counts.sum(axis=1) if row < 0 else result.counts.iloc[:, row]
         limits = np.percentile(result.nodes["percent"], [5, 95])
         return (100 * counts / counts.sum()).where(counts > 0).to_numpy(), limits, "percent of events"
-    values = np.asarray(color, float)
+    values = pd.to_numeric(np.ravel(color), errors="coerce").astype(float)
     if values.shape != (result.k,) or not np.isfinite(values).any():
         raise InputError(f"color must be a marker, or a number for each of the {result.k} nodes.")
     return values, np.array([np.nanmin(values), np.nanmax(values)]), str(getattr(color, "name", None) or "")
@@ -157,13 +159,13 @@ def _discs(ax: Axes, centers: Array, diameters: Any, **style: Any) -> EllipseCol
 
 
 def _outline(ax: Axes, positions: Array, edges: Array, groups: pd.Series) -> None:
-    """A bubble is its nodes and edges drawn wide in its colour, and then a little less wide in a tint."""
+    """A bubble is its nodes and edges drawn wide in its colour, and then a little less wide in white."""
     names = groups.unique()
     for name, color in zip(names, category_colors(len(names)), strict=True):
         nodes = groups.index[groups == name].to_numpy()
         start, end = positions[edges[np.isin(edges, nodes).all(axis=1)].T - 1]
         across = (end - start)[:, ::-1] * [1, -1] / np.linalg.norm(end - start, axis=1, keepdims=True)
-        for radius, fill in ((0.68, color), (0.6, 0.85 + 0.15 * color)):
+        for radius, fill in ((0.68, color), (0.6, "white")):
             corners = np.stack(
                 [start + radius * across, end + radius * across, end - radius * across, start - radius * across], 1
             )

@@ -41,7 +41,7 @@ def labels_of(sample: Input, given: Any, points: Array, clustering: Clustering) 
 
 
 def own_labels(given: Any, sample: Input, place: int, count: int) -> Any:
-    """A SPADE result's labels for a sample: by its name or, if it has none, by its place. Anything else is returned as it is."""
+    """A SPADE result's labels for a sample: by its name or, if it has none, by its place. Others pass through."""
     if not isinstance(given, SpadeResult):
         return given
     if not given.labels:

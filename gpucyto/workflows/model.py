@@ -15,6 +15,7 @@ from gpucyto.errors import InputError, check_choice, check_number
 from gpucyto.io.batch import Recipe
 from gpucyto.io.compensation import Spillover
 from gpucyto.io.files import PathLike, reading, writing
+from gpucyto.io.scale import Scale
 from gpucyto.io.transforms import Transform
 from gpucyto.spade.settings import MAX_POOL, Settings
 from gpucyto.spade.tree import Tree
@@ -59,6 +60,7 @@ class SpadeModel:
             if isinstance(spillover, str)
             else vars(spillover) | {"matrix": spillover.matrix.tolist()},
             "technical": self.recipe.technical,
+            "scale": {"kind": self.recipe.scale.kind, "top": self.recipe.scale.top},
             "renamed": [[*pair, marker] for pair, marker in self.recipe.renamed.items()],
             "settings": asdict(self.settings),
             "far_distance": float(self.tree.far_distance),
@@ -71,6 +73,8 @@ class SpadeModel:
 def load_tree(path: PathLike) -> SpadeModel:
     """Open a saved tree, or the tree of a run folder."""
     path = Path(path) / TREE_FILE if Path(path).is_dir() else Path(path)
+    if path.name == TREE_FILE and path.parent.is_dir() and not path.exists():
+        raise InputError(f"{path.parent} is not the folder of a SPADE run: it has no {TREE_FILE}.")
     with reading(path) as file:
         try:
             if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) > MAX_BYTES:
@@ -116,7 +120,7 @@ def _model(about: dict[str, Any], stored: Any) -> SpadeModel:
     renamed = {(channel, own): marker for channel, own, marker in about["renamed"]}
     return SpadeModel(
         tree,
-        Recipe(markers, transforms, tuple(about["technical"]), spillover, renamed),
+        Recipe(markers, transforms, tuple(about["technical"]), Scale(**about["scale"]), spillover, renamed),
         Settings(**about["settings"]),
         positions,
     )

@@ -7,8 +7,9 @@ import pandas as pd
 
 from gpucyto.errors import InputError
 from gpucyto.io.compensation import from_keywords
-from gpucyto.io.markers import channel_clashes, default_markers, line_up, read_panel
-from gpucyto.io.scale import judge_scale
+from gpucyto.io.markers import channel_clashes, default_markers, line_up
+from gpucyto.io.panel import read_panel
+from gpucyto.io.scale import RAW, judge_scale
 from gpucyto.io.sources import open_sources
 
 
@@ -29,6 +30,7 @@ def overview(samples: Any, panel: Path | None) -> tuple[pd.DataFrame, pd.DataFra
             "events": f"{source.size:,}",
             "panel": name,
             "data": scale.kind,
+            "cofactor": f"{scale.cofactor:.4g}" if scale.kind in RAW else "-",
             "compensation": compensation,
         }
         roles |= {column.name: column.role.value for column in columns}

@@ -66,6 +66,7 @@ class SpadeResult:
 
     def by_node(self, column: str) -> pd.DataFrame:
         """One column of `nodes`, by node (rows) and sample (columns)."""
+        column = self.nodes.columns[find_name(column, list(self.nodes), "the table of nodes")]
         values = self.nodes[column].to_numpy().reshape(-1, self.k).T
         return pd.DataFrame(values, pd.RangeIndex(1, self.k + 1, name="node"), self.samples)
 
@@ -103,7 +104,7 @@ class SpadeResult:
         return self.measured_markers[find_name(typed, self.measured_markers, "the run")]
 
     def find_sample(self, typed: str) -> str:
-        if name := find_sample(typed, self._files(), "The run"):
+        if name := find_sample(str(typed), self._files(), "The run"):
             return name
         raise InputError(f'The run has no sample "{typed}". Its first is "{self.samples[0]}".')
 
@@ -119,7 +120,7 @@ def write_tables(result: SpadeResult, folder: Path) -> None:
         "samples": result.diagnostics.reset_index(),
     }
     if result.design is not None:
-        tables |= {"design": result.design.rename_axis("file").reset_index(), "fold": result.fold_changes()}
+        tables |= {"design": result.design.reset_index(), "fold": result.fold_changes()}
     if result.groups is not None:
         tables |= {"groups": result.groups.reset_index(), "group_statistics": result.group_statistics}
         if result.design is not None:
@@ -139,9 +140,7 @@ def load_run(folder: PathLike) -> SpadeResult:
         raise InputError(f"{folder / 'nodes.csv'} has been changed: it needs a row per sample and node, in order.")
     more: dict[str, Any] = {}
     if (folder / "design.csv").exists():
-        more["design"] = (
-            _read(folder / "design.csv", ["file"], dtype=str).set_index("file").fillna("").rename_axis(None)
-        )
+        more["design"] = _read(folder / "design.csv", ["file"], dtype=str).set_index("file").fillna("")
     if (folder / "groups.csv").exists():
         more["groups"] = _read(folder / "groups.csv", ["group"]).set_index("node")["group"]
         more["group_statistics"] = _read(folder / "group_statistics.csv", ["sample", "group"])

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gpucyto.engine.arrays import Array
-from gpucyto.errors import check_number
+from gpucyto.errors import InputError, check_number
 from gpucyto.io.batch import Reading, open_batch
 from gpucyto.spade.layout import path_lengths
 from gpucyto.workflows.result import SpadeResult
@@ -25,7 +25,7 @@ def noise_robustness(samples: Any, levels: Sequence[float] = (0, 0.05, 0.1, 0.2)
     reading: Any = {name: options.pop(name) for name in Reading.__annotations__ if name in options}
     points = [each.points() for each in open_batch(samples, **reading).inputs]
     spread, seed = np.concatenate(points).std(axis=0, dtype=np.float64), options.pop("seed", 0)
-    rng = np.random.default_rng(seed)
+    rng, levels = np.random.default_rng(seed), np.atleast_1d(levels).tolist()
 
     def noisy() -> Iterator[SpadeResult]:
         for level in levels:
@@ -51,6 +51,8 @@ def compare_trees(first: SpadeResult, second: SpadeResult) -> dict[str, float]:
     node_agreement and group_agreement are adjusted Rand indices, of the nodes and of ten suggested groups.
     tree_correlation is that of the distances along the two trees, between the nodes of random pairs of events.
     """
+    if not first.labels or list(map(len, first.labels)) != list(map(len, second.labels)):
+        raise InputError("Comparing trees needs two results of fit_spade or apply_tree on the same samples.")
     nodes, groups, distances = [], [], []
     for result in (first, second):
         labels = np.concatenate(result.labels) - 1

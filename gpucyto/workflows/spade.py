@@ -62,7 +62,7 @@ def fit_spade(
 
 
 def apply_tree(
-    tree: SpadeModel | PathLike,
+    tree: SpadeModel | SpadeResult | PathLike,
     samples: Any,
     *,
     design: Any = None,
@@ -78,7 +78,7 @@ def apply_tree(
     """
     if reading.get("markers") is not None:
         raise InputError("A saved tree has its own markers.")
-    model = tree if isinstance(tree, SpadeModel) else load_tree(tree)
+    model = tree.model if isinstance(tree, SpadeResult) else tree if isinstance(tree, SpadeModel) else load_tree(tree)
     return run_apply(
         open_batch(samples, model.recipe, **reading), model, design, groups, Job(backend, client, progress)
     )

@@ -1,6 +1,8 @@
 """QFMatch across a batch: against a reference sample, or through a template of meta-clusters."""
 
+import logging
 import zlib
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
@@ -20,7 +22,7 @@ from gpucyto.qf.binning import Bins, bin_count
 from gpucyto.qf.closeness import Rule, make_rule
 from gpucyto.qf.distance import Form, histograms
 from gpucyto.qf.populations import Labels, Populations, concatenate, describe, label_array, unused_names
-from gpucyto.qf.template import Clusters, meta_clusters
+from gpucyto.qf.template import Clusters, coarsened, meta_clusters
 from gpucyto.spade.random import generator_for, lowest
 from gpucyto.workflows.copies import write_copy
 from gpucyto.workflows.distances import SHARED_EVENTS, shared_bins
@@ -28,6 +30,8 @@ from gpucyto.workflows.job import Job
 from gpucyto.workflows.labels import AUTOMATIC_K, Clustering, label_columns, labels_of, own_labels
 from gpucyto.workflows.match_result import MatchResult, match_populations
 from gpucyto.workflows.result import SpadeResult
+
+log = logging.getLogger("gpucyto")
 
 MAX_BATCH_CLUSTERS = 20_000  # their scores take 3 GB
 
@@ -87,7 +91,7 @@ def match_samples(
 
     labels: an array for each sample, the name of a column or channel, a SPADE result, or None to cluster each.
     reference: the name or index of a sample to match the others against, whose labels are then used. Without
-        one, meta-clusters are numbered from 1, most frequent first.
+        one, meta-clusters keep labels that the samples agree on, or else are numbered from 1, most frequent first.
     The other options are those of `match_clusters` and `fit_spade`.
     """
     rule, clustering = make_rule(preset, max_range_share, max_sd), Clustering(k, seed, backend)
@@ -120,8 +124,15 @@ def run_template(
             Form.of(stacked, shared.centers, engine), populations, np.repeat(np.arange(len(order)), sizes)
         )
         metas = meta_clusters(clusters, rule, None if reference is None else order.index(reference))
+        if labels is None and len(batch.recipe.markers) != 2:
+            log.warning(
+                "Each file is cut into nodes on its own, so frequencies are rough. One SPADE tree gives exact ones."
+            )
+            metas = metas if reference is not None else coarsened(clusters, metas, rule or Rule())
         fixed = [] if reference is None else surveys[reference].labels.names.tolist()
         metas, names = _named(metas, populations.shares, fixed)
+        if labels is not None and reference is None:
+            names = _agreed_names(metas, populations.names) or names
 
     owners, index = np.repeat(order, sizes), pd.Index(names, name="population")
     percents = np.zeros((len(names), len(order)))
@@ -189,7 +200,8 @@ def _labels_per_sample(batch: Batch, labels: Any) -> list[Any]:
     if labels is None or isinstance(labels, str | SpadeResult):
         labels = [labels] * count
     elif isinstance(labels, dict):
-        labels = [labels[name] for name in batch.names if name in labels]
+        by_name = {str(name): own for name, own in labels.items()}
+        labels = [by_name[name] for name in batch.names if name in by_name]
     if len(labels) != count:
         raise InputError(f"There are {count} samples, but labels for {len(labels):,}.")
     return [
@@ -215,6 +227,13 @@ def _named(metas: Array, shares: Array, fixed: list[Any]) -> tuple[Array, list[A
     numbers = list(range(1, len(used) - len(fixed) + 1))
     wanted = numbers if all(isinstance(name, int) for name in fixed) else [f"new {number}" for number in numbers]
     return np.argsort(-totals, kind="stable").argsort()[metas], [*fixed, *unused_names(wanted, fixed)]
+
+
+def _agreed_names(metas: Array, labels: Array) -> list[Any]:
+    """Each meta-cluster's usual label, if most of its members have it and no two meta-clusters share one."""
+    usual = [Counter(labels[metas == meta]).most_common(1)[0] for meta in range(metas.max() + 1)]
+    agreed = all(2 * count > size for (_, count), size in zip(usual, np.bincount(metas), strict=True))
+    return [name for name, _ in usual] if agreed and len(dict(usual)) == len(usual) else []
 
 
 def _survey(sample: Any, shared: tuple[Clustering, int]) -> Survey:

@@ -10,7 +10,8 @@ import pytest
 import gpucyto as gc
 from gpucyto.io.batch import open_batch
 from gpucyto.io.design import read_design, read_groups
-from gpucyto.io.markers import read_column, read_panel
+from gpucyto.io.markers import read_column
+from gpucyto.io.panel import read_panel
 from gpucyto.io.sources import open_sources
 from gpucyto.io.tables import write_table
 
