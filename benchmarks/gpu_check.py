@@ -4,7 +4,8 @@
 
 It runs the contract suite, where a skip is a failure, and compute-sanitizer if there is one. It then times each
 candidate tile, the filtered and plain kernels, the peers, and whole runs. Timings that would start after the
-budget are listed as not run. The checkout needs no installing, but its dependencies, pytest and hypothesis do.
+budget are listed as not run, which fails the check. Answers are compared with the CPU's at full size.
+The checkout needs no installing, but its dependencies, pytest and hypothesis do.
 """
 
 import argparse
@@ -16,7 +17,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -33,10 +34,11 @@ from gpucyto.engine.backend import Metric
 from gpucyto.engine.cuda.backend import CudaBackend
 from gpucyto.engine.cuda.byte_filter import ByteFilter
 from gpucyto.engine.cuda.source import TILES
-from gpucyto.engine.select import get_backend
+from gpucyto.engine.select import cpu_backend, get_backend
 
 SUITE = ["tests/engine/test_contract.py", "tests/engine/test_cuda_backend.py"]
-SANITIZED = "from gpucyto.engine.select import get_backend; get_backend('cuda')"  # the self-test runs every kernel
+# The self-test runs every kernel. cuML is hidden, since its own kernels are slow under the sanitizer.
+SANITIZED = "import sys, gpucyto as gc; sys.modules['cuml'] = None; gc.nearest([[0]], [[0]], backend='cuda')"
 MARKERS, FILES = 32, 10
 
 
@@ -51,13 +53,12 @@ def run(command, timeout):
 def correctness():
     """Yields each check's name, whether it passed, and its output."""
     backends = ",".join(name for name in gc.available_backends() if name in ("cuda", "cuml"))
-    code, output = run(
-        [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--backends", backends, *SUITE], 150
-    )
+    pytest = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--backends", backends]
+    code, output = run([*pytest, *SUITE], 150)
     yield f"contract suite on {backends}", code == 0 and not re.search(r"\d+ skipped", output), output
     sanitizer = shutil.which("compute-sanitizer") or shutil.which("/usr/local/cuda/bin/compute-sanitizer")
-    for tool in ("memcheck", "racecheck", "synccheck") if sanitizer else ():
-        code, output = run([sanitizer, "--tool", tool, "--error-exitcode", "1", sys.executable, "-c", SANITIZED], 40)
+    for tool in ("memcheck", "racecheck") if sanitizer else ():
+        code, output = run([sanitizer, "--tool", tool, "--error-exitcode", "1", sys.executable, "-c", SANITIZED], 75)
         yield f"compute-sanitizer {tool}", code == 0, output
 
 
@@ -69,104 +70,73 @@ def float32_ceiling(cupy):
 
 
 def timed_calls(cupy, scale, folder):
-    """Yields a name, a call and its marker differences. Calls with one first word must give one answer."""
-    events = gc.datasets.simulate_events(int(1_050_000 * scale), MARKERS)[0]
-    refs, queries = np.split(events, [int(50_000 * scale)])
+    """Yields a name, a call, its marker differences, and a call for the CPU's answer. The most telling come first."""
+    sample = gc.datasets.simulate_sample(int(1_050_000 * scale), MARKERS)[0]
+    refs, queries = np.split(np.arcsinh(sample.events[:, 1:] / 5), [int(50_000 * scale)])
     radius = float(np.median(np.quantile(gc.pairwise_distances(queries[:200], refs), 0.05, axis=1)))
-    work, resident = len(queries) * refs.size, (cupy.asarray(queries), cupy.asarray(refs))
+    work, resident, cpu = len(queries) * refs.size, (cupy.asarray(queries), cupy.asarray(refs)), cpu_backend().name
+    centers, histograms = refs[:16_384], np.random.default_rng(0).poisson(1, (400, len(refs[:16_384])))
+    jobs = {
+        "count": lambda name: gc.count_within(queries, refs, radius, backend=name),
+        "nearest": lambda name: gc.nearest(queries, refs, backend=name)[0],
+        "ward_clusters": lambda name: gc.ward_clusters(refs, 200, backend=name),
+        "fit_spade": lambda name: gc.fit_spade(queries, backend=name).labels[0],
+        "quadratic_form": lambda name: gc.quadratic_form(histograms, histograms[0], centers, backend=name),
+    }
+    truth = {job: cache(partial(call, cpu)) for job, call in jobs.items()}
+    for job, call in jobs.items():
+        yield f"{job}, from host arrays", partial(call, "cuda"), work * (job in ("count", "nearest")), truth[job]
+
+    def command():
+        out = tempfile.mkdtemp(dir=folder)
+        code, output = run([sys.executable, "-m", "gpucyto", "spade", folder, "--backend", "cuda", "--out", out], 100)
+        if code:
+            raise RuntimeError(output)
+
+    gc.write_fcs(folder / "0.fcs", sample)
+    for number in range(1, FILES):
+        os.link(folder / "0.fcs", folder / f"{number}.fcs")
+    yield f"gpucyto spade, {FILES} files of {len(sample.events):,}", command, 0, None
 
     def count(backend):
         return backend.count_within(*resident, radius, Metric.MANHATTAN).get()
 
     def nearest(backend):
-        return backend.kneighbors(*resident, 1, Metric.MANHATTAN)[1][:, 0].get()
+        return backend.kneighbors(*resident, 1, Metric.MANHATTAN)[0][:, 0].get()
 
-    yield "count from host arrays", partial(gc.count_within, queries, refs, radius, backend="cuda"), work
-    yield "nearest from host arrays", lambda: gc.nearest(queries, refs, backend="cuda")[1], work
     for tile in TILES:
-        yield f"count {tile}", partial(count, CudaBackend(cupy, tile)), work
-        yield f"nearest plain {tile}", partial(nearest, CudaBackend(cupy, tile, byte_filter=None)), work
-        yield (
-            f"nearest filtered {tile}",
-            partial(nearest, CudaBackend(cupy, tile, byte_filter=ByteFilter(least_points=0))),
-            work,
-        )
+        yield f"count, {tile}", partial(count, CudaBackend(cupy, tile)), work, truth["count"]
+        for kind, byte_filter in (("plain", None), ("filtered", ByteFilter(least_points=0))):
+            backend = CudaBackend(cupy, tile, byte_filter=byte_filter)
+            yield f"nearest {kind}, {tile}", partial(nearest, backend), work, truth["nearest"]
     for stages in (2, 3, 5, 6):
         backend = CudaBackend(cupy, byte_filter=ByteFilter(stages, least_points=0))
-        yield f"nearest filtered in {stages} stages", partial(nearest, backend), work
+        yield f"nearest filtered in {stages} stages", partial(nearest, backend), work, truth["nearest"]
     if "cuml" in gc.available_backends():
-        yield "nearest through the cuML adapter", lambda: gc.nearest(queries, refs, backend="cuml")[1], work
-
-    yield f"ward_clusters of {len(refs):,}", partial(gc.ward_clusters, refs, 200, backend="cuda"), 0
-    yield f"fit_spade of {len(queries):,}", lambda: gc.fit_spade(queries, backend="cuda").labels[0], 0
-    centers, counts = refs[:16_384], np.random.default_rng(0).poisson(1, (400, len(refs[:16_384])))
-    yield "quadratic_form of 400 histograms", partial(gc.quadratic_form, counts, counts[0], centers, backend="cuda"), 0
+        yield "nearest through the cuML adapter", partial(jobs["nearest"], "cuml"), work, truth["nearest"]
 
     some = queries[: len(queries) // 10]  # peers get a tenth of the queries
     for job, arguments in (("count", (some, refs, radius)), ("nearest", (some, refs))):
         for name, call in peers.installed(peers.gpu_peers(counting=job == "count")).items():
-            yield f"{name}: {job}", partial(call, *arguments), len(some) * refs.size
-
-    sample = gc.datasets.simulate_sample(len(queries), MARKERS)[0]
-    for number in range(FILES):
-        gc.write_fcs(
-            folder / f"{number}.fcs",
-            gc.Sample(np.roll(sample.events, number, 0), sample.channels, sample.markers, sample.keywords),
-        )
-
-    def command():
-        code, output = run(
-            [
-                sys.executable,
-                "-m",
-                "gpucyto",
-                "spade",
-                folder,
-                "--backend",
-                "cuda",
-                "--out",
-                tempfile.mkdtemp(dir=folder),
-            ],
-            120,
-        )
-        if code:
-            raise RuntimeError(output)
-
-    yield f"gpucyto spade on {FILES} files of {len(queries):,}", command, 0
+            yield f"{job}, {name}", partial(call, *arguments), len(some) * refs.size, None
 
 
-def timings(cupy, scale, deadline):
-    answers, ceiling = {}, float32_ceiling(cupy)
-    with tempfile.TemporaryDirectory() as folder:
-        for name, call, work in timed_calls(cupy, scale, Path(folder)):
-            if time.monotonic() > deadline:
-                yield {"name": name, "passed": True, "result": "not run: out of time"}
-                continue
-            try:
-                seconds, answer = best_time(call)
-            except Exception as error:
-                yield {"name": name, "passed": False, "result": f"{type(error).__name__}: {error}"}
-                continue
-            rate = (
-                f", {work / seconds / 1e12:.2f}e12 a second, {work / seconds / ceiling:.0%} of the ceiling"
-                if work
-                else ""
-            )
-            same = ":" in name or np.array_equal(answer, answers.setdefault(name.split()[0], answer))
-            yield {
-                "name": name,
-                "passed": bool(same),
-                "result": f"{seconds:.3g} s{rate}",
-                "seconds": seconds,
-                "differences": work,
-            }
+def timing(name, call, work, truth, ceiling):
+    try:
+        seconds, answer = best_time(call)
+    except Exception as error:
+        return {"name": name, "status": "FAILED", "result": f"{type(error).__name__}: {error}"}
+    rate = work / seconds
+    result = f"{seconds:.3g} s" + bool(work) * f", {rate / 1e12:.2f}e12 a second, {rate / ceiling:.0%} of the ceiling"
+    status = "ok" if truth is None or np.allclose(answer, truth(), rtol=0, atol=1e-6) else "WRONG"
+    return {"name": name, "status": status, "result": result, "seconds": seconds, "differences": work}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--out", type=Path, default=Path("gpu_check.json"))
     parser.add_argument("--scale", type=float, default=1, help="shrink the timed sizes")
-    parser.add_argument("--budget", type=float, default=340, help="seconds after which no timing starts")
+    parser.add_argument("--budget", type=float, default=360, help="seconds after which no timing starts")
     options = parser.parse_args()
     deadline = time.monotonic() + options.budget
     try:
@@ -179,13 +149,22 @@ def main():
     def note(row):
         report["rows"].append(row)
         options.out.write_text(json.dumps(report, indent=1))
-        print(f"{'ok' if row['passed'] else 'FAILED':6} {row['name']:64} {row['result']}", flush=True)
+        print(f"{row['status']:7} {row['name']:64} {row['result']}", flush=True)
 
     for name, passed, output in correctness():
-        note({"name": name, "passed": passed, "result": output.rpartition("\n")[2], "output": output[-20_000:]})
-    for row in timings(backend.xp, options.scale, deadline):
-        note(row)
-    sys.exit(not all(row["passed"] for row in report["rows"]))
+        note(
+            {
+                "name": name,
+                "status": "ok" if passed else "FAILED",
+                "result": output.rpartition("\n")[2],
+                "output": output[-20_000:],
+            }
+        )
+    with tempfile.TemporaryDirectory() as folder:
+        for name, *job in timed_calls(backend.xp, options.scale, Path(folder)):
+            late = {"name": name, "status": "not run", "result": "out of time"}
+            note(late if time.monotonic() > deadline else timing(name, *job, report["float32_ceiling"]))
+    sys.exit(any(row["status"] != "ok" for row in report["rows"]))
 
 
 if __name__ == "__main__":

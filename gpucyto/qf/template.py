@@ -17,6 +17,7 @@ from gpucyto.qf.populations import Populations, concatenate
 
 REFINING_ROUNDS = 3
 UNPLACED = -1
+DISTINCT = Rule(max_range_share=0.25, max_sd=2)  # tighter than for a match, which must allow for drift
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,30 +111,22 @@ def meta_clusters(clusters: Clusters, rule: Rule | None, reference: int | None) 
     return np.where(metas == UNPLACED, template.metas, metas)
 
 
-def coarsened(clusters: Clusters, metas: Array, rule: Rule) -> Array:
-    """Join meta-clusters until each is absent only from samples that have nothing close to it.
+def coarsened(clusters: Clusters, metas: Array) -> Array:
+    """Join the meta-clusters that no marker tells apart, the closest first.
 
     Clustering a file into k nodes cuts its populations in arbitrary places, and not in the same ones as in the next
-    file. A piece that one sample lacks is then not a population that it lacks.
+    file. The frequencies of such pieces mean nothing. Those of their unions do.
     """
     metas, everything, ranges = metas.copy(), np.arange(len(metas)), marker_ranges(clusters.populations)
     while True:
         weights, template, _ = clusters.mixtures(everything, metas)
-        present = np.zeros((len(template), clusters.sample.max() + 1), bool)
-        present[np.searchsorted(template.names, metas), clusters.sample] = True
         distances = Form(weights @ clusters.form.products @ weights.T).distances()
-        distances[~(~present @ present.T)] = np.inf  # only to one that a sample lacking this one has
-        partners, touched = distances.argmin(axis=1), set[int]()
-        for meta in np.argsort(distances.min(axis=1), kind="stable").tolist():
-            partner = int(partners[meta])
-            if (
-                np.isfinite(distances[meta, partner])
-                and not touched & {meta, partner}
-                and not widest_gap(template, meta, partner, ranges, rule)
-            ):
-                metas[metas == template.names[meta]] = template.names[partner]
-                touched |= {meta, partner}
-        if not touched:
+        first, second = np.triu_indices(len(template), 1)
+        for at in distances[first, second].argsort(kind="stable"):
+            if not widest_gap(template, first[at], second[at], ranges, DISTINCT):
+                metas[metas == template.names[second[at]]] = template.names[first[at]]
+                break
+        else:
             return metas
 
 

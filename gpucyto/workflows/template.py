@@ -1,6 +1,5 @@
 """QFMatch across a batch: against a reference sample, or through a template of meta-clusters."""
 
-import logging
 import zlib
 from collections import Counter
 from collections.abc import Sequence
@@ -30,8 +29,6 @@ from gpucyto.workflows.job import Job
 from gpucyto.workflows.labels import AUTOMATIC_K, Clustering, label_columns, labels_of, own_labels
 from gpucyto.workflows.match_result import MatchResult, match_populations
 from gpucyto.workflows.result import SpadeResult
-
-log = logging.getLogger("gpucyto")
 
 MAX_BATCH_CLUSTERS = 20_000  # their scores take 3 GB
 
@@ -124,12 +121,9 @@ def run_template(
             Form.of(stacked, shared.centers, engine), populations, np.repeat(np.arange(len(order)), sizes)
         )
         metas = meta_clusters(clusters, rule, None if reference is None else order.index(reference))
-        if labels is None and len(batch.recipe.markers) != 2:
-            log.warning(
-                "Each file is cut into nodes on its own, so frequencies are rough. One SPADE tree gives exact ones."
-            )
-            metas = metas if reference is not None else coarsened(clusters, metas, rule or Rule())
         fixed = [] if reference is None else surveys[reference].labels.names.tolist()
+        if labels is None and len(batch.recipe.markers) != 2:
+            metas, fixed = coarsened(clusters, metas), []
         metas, names = _named(metas, populations.shares, fixed)
         if labels is not None and reference is None:
             names = _agreed_names(metas, populations.names) or names

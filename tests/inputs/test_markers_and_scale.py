@@ -1,6 +1,7 @@
 """Marker names, panels that differ, compensation and transforms."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.optimize import brentq
 
@@ -97,7 +98,7 @@ def test_a_panel_names_channels_and_a_saved_tree_remembers_it(tmp_path):
     path = write_markers(tmp_path / "a.fcs", dict.fromkeys(["FSC-A", "FITC-A", "PE-A", "APC-A"], ""))
     (tmp_path / "panel.csv").write_text("Channel,Marker\nFSC-A,NA\nPE-A,CD4\nFITC-A,CD3\n")
     result = gc.fit_spade(path, markers=tmp_path / "panel.csv", k=4)
-    assert result.markers == ("CD3", "CD4")
+    assert result.markers == ("CD4", "CD3")
     result.save(tmp_path / "tree.npz")
     np.testing.assert_array_equal(gc.apply_tree(tmp_path / "tree.npz", path).labels[0], result.labels[0])
 
@@ -206,3 +207,76 @@ def test_a_nan_is_refused_where_it_matters_and_left_out_elsewhere(tmp_path, true
         gc.fit_spade(path, k=2)
     median = gc.fit_spade(path, markers="CD3", k=1).nodes["raw_median_CD4"].item()
     assert median == pytest.approx(np.nanmedian(true_values[:, 1]))
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("CD45 RA", "CD45 RO"), ("CD45", "CD45/CD14/CD19"), ("CD45", "CD45_isotype"), ("CD45", "CD45_CD19")],
+)
+def test_one_word_never_pools_different_markers(tmp_path, first, second):
+    files = [write_markers(tmp_path / f"{at}.fcs", {"FITC-A": name}) for at, name in enumerate((first, second))]
+    for call in (
+        lambda: open_batch(files, markers="CD45"),
+        lambda: gc.fit_spade(files[0], markers="CD45", k=2).predict(files[1]),
+    ):
+        with pytest.raises(gc.InputError, match=r"1\.fcs"):
+            call()
+
+
+def test_a_second_name_is_the_same_marker(tmp_path):
+    files = [write_markers(tmp_path / f"{at}.fcs", {"Pr141Di": name}) for at, name in enumerate(("CD196_CCR6", "CCR6"))]
+    assert open_batch(files, markers="ccr6").recipe.markers == ("CCR6",)
+
+
+def test_other_columns_do_not_decide_the_scale(tmp_path):
+    table = pd.DataFrame(gc.datasets.simulate_events(500, 6)[0], columns=gc.datasets.LINEAGE[:6])
+    table.assign(X=range(500), score=np.arange(500) * 37 % 900).to_csv(tmp_path / "a.csv", index=False)
+    np.testing.assert_allclose(points(tmp_path / "a.csv", markers="CD3,CD4")[0], table[["CD3", "CD4"]], rtol=1e-6)
+    assert "X" not in open_batch(tmp_path / "a.csv", transform="none").recipe.markers
+    with pytest.raises(gc.InputError, match="unclear"):
+        open_batch(tmp_path / "a.csv")
+
+
+def test_flowjo_exports(tmp_path, true_values):
+    headers = ["FITC-A :: CD3", "PE-A :: CD4"]
+    pd.DataFrame(true_values @ SPILL, columns=headers).to_csv(tmp_path / "a.csv", index=False)
+    matrix = pd.DataFrame(SPILL, columns=["FITC-A", "PE-A"])
+    found = points(tmp_path / "a.csv", markers="FITC-A,cd4", compensation=matrix, cofactor=150)[0]
+    np.testing.assert_allclose(found, np.arcsinh(true_values / 150), atol=1e-4)
+    channel_values = pd.DataFrame(
+        np.arcsinh(true_values / 5) * 110 + 100, columns=["Nd142Di :: CD3", "Nd145Di :: CD4"]
+    ).round()
+    channel_values.to_csv(tmp_path / "b.csv", index=False)
+    with pytest.raises(gc.InputError, match="unclear"):
+        open_batch(tmp_path / "b.csv")
+
+
+def test_scales_that_differ_stop_and_ask(tmp_path, batch):
+    flow, old = (write_markers(tmp_path / f"{top}.fcs", {"FITC-A": "CD3"}, {"$P1R": top}) for top in (2**18, 1024))
+    raw = pd.DataFrame(batch.samples[0].events, columns=["Time", *batch.samples[0].markers[1:]])
+    for call in (
+        lambda: open_batch([flow, old]),
+        lambda: gc.fit_spade(flow, k=2).predict(batch.samples[0]),
+        lambda: gc.fit_spade(np.arcsinh(raw / 5), k=2).predict(batch.samples[0]),
+        lambda: gc.qf_distance(batch.samples[0], raw),
+    ):
+        with pytest.raises(gc.InputError, match="need one scale"):
+            call()
+
+
+@pytest.mark.parametrize(
+    "option",
+    [{"compensation": False}, {"markers": [1, 2]}, {"markers": [-1, 0]}, {"panel": 3}, {"design": [("a", "b")]}],
+)
+def test_options_of_the_wrong_kind(true_values, option):
+    with pytest.raises(gc.InputError):
+        gc.fit_spade(true_values, k=2, **option)
+
+
+def test_a_panel_given_as_the_markers_is_all_of_them(tmp_path):
+    path = write_markers(tmp_path / "a.fcs", FLOW)
+    assert open_batch(
+        path, markers=pd.DataFrame({"channel": ["PE-A", "BV510-A"], "marker": ["CD4", "Zombie"]})
+    ).recipe.markers == ("CD4",)
+    with pytest.raises(gc.InputError, match='no marker "PF-A"'):
+        open_batch(path, markers=pd.DataFrame({"channel": ["FITC-A", "PF-A"], "marker": ["CD3", "CD4"]}))

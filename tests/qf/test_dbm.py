@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import ndimage
 from scipy.stats import norm
 from sklearn.metrics import adjusted_rand_score
 
@@ -57,3 +58,16 @@ def test_degenerate_input():
     assert gc.dbm_clusters(blobs([[0, 0], [5, 0]], [900, 900])[0] * [1, 0]).max() == 2
     with pytest.raises(gc.InputError, match="two markers"):
         gc.dbm_clusters(np.ones((9, 3)))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_clusters_are_connected(seed):
+    points = blobs([[3, 1], [0, 1], [0, 4], [1.5, 2]], [2000, 500, 150, 300], seed, sd=0.6)[0]
+    places = ((points - points.min(axis=0)) / np.ptp(points, axis=0) * 255).T
+    grid = dbm._grid_clusters(dbm.Surface(dbm._bilinear_weights(places), len(points), np.array([10.0, 10.0]))).reshape(
+        256, 256
+    )
+    assert len(np.unique(grid)) == 4
+    for cluster in np.unique(grid)[1:]:  # the edge of the background can cut off a few grid points
+        pieces = np.bincount(ndimage.label(grid == cluster, np.ones((3, 3)))[0].ravel())[1:]
+        assert pieces.max() > 0.97 * pieces.sum()

@@ -185,7 +185,10 @@ def test_templates_of_two_classes_match(class_of_six):
     samples, labels, _ = class_of_six
     lacking = [blobs(CORNERS[1:] + 0.2, [100, 300, 900], seed) for seed in range(3)]
     result = gc.match_templates(gc.match_samples(samples, labels), gc.match_samples(*zip(*lacking, strict=True)))
-    assert (pairs(result), result.only_in_a) == ({((2,), (3,)), ((3,), (2,)), ((4,), (1,))}, (1,))
+    assert (pairs(result), result.only_in_a) == (
+        {((2,), (0,)), ((3,), (1,)), ((4,), (2,))},
+        (1,),
+    )  # labels they agree on
 
 
 def test_unlabelled_samples_are_clustered_first(class_of_six):
@@ -209,3 +212,10 @@ def test_spade_labels_go_to_samples_by_name(class_of_six):
 def test_clusters_that_share_their_bins_still_find_themselves():
     points, labels = blobs([[0, 0], [0.5, 0.5], [0.501, 0.5]], [5000, 1, 1], sd=np.repeat([1, 0], [5000, 2])[:, None])
     assert pairs(gc.match_clusters(points, labels, points, labels, bins=8)) == same(0, 1, 2)
+
+
+def test_replicates_without_labels_get_like_frequencies():
+    events, _ = gc.datasets.simulate_events(20_000, 14)
+    frequencies = gc.match_samples([events[start::4] for start in range(4)]).frequencies
+    assert len(frequencies) >= 5
+    assert np.ptp(frequencies, axis=1).max() < 6

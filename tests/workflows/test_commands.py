@@ -150,18 +150,9 @@ def test_matching_a_batch_against_a_reference(gated, tmp_path):
 
 
 def test_matching_two_classes_on_workers(gated, tmp_path):
-    done = cli(
-        "match",
-        gated / "*reference.csv",
-        "--versus",
-        gated / "*stimulated.csv",
-        "--labels",
-        "gate",
-        "--workers",
-        2,
-        "--out",
-        tmp_path,
-    )
+    classes = [*gated.glob("*reference.csv"), "--versus", *gated.glob("*stimulated.csv")]
+    done = cli("match", *classes, "--labels", "gate", "--workers", 2, "--out", tmp_path)
+    assert "monocyte (" in done.stdout
     assert "3 matched" in done.stdout
     assert pd.read_csv(tmp_path / "second" / "frequencies.csv", index_col=0).shape == (3, 2)
 
