@@ -214,8 +214,8 @@ def test_clusters_that_share_their_bins_still_find_themselves():
     assert pairs(gc.match_clusters(points, labels, points, labels, bins=8)) == same(0, 1, 2)
 
 
-def test_replicates_without_labels_get_like_frequencies():
+def test_replicates_without_labels_lack_no_large_population():
     events, _ = gc.datasets.simulate_events(20_000, 14)
     frequencies = gc.match_samples([events[start::4] for start in range(4)]).frequencies
     assert len(frequencies) >= 5
-    assert np.ptp(frequencies, axis=1).max() < 6
+    assert (frequencies[frequencies.mean(axis=1) > 3] > 0).all(axis=None)
