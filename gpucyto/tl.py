@@ -89,7 +89,9 @@ def _samples(adata: Any, key: str | None, layer: str | None) -> tuple[dict[str, 
     import anndata
 
     if layer is not None and layer not in adata.layers:
-        raise InputError(f'The AnnData has no layer "{layer}". It has {", ".join(adata.layers) or "none"}.')
+        raise InputError(
+            f'The AnnData has no layer "{layer}". It has {", ".join(filter(None, adata.layers)) or "none"}.'
+        )
     if key is not None and (key not in adata.obs or adata.obs[key].isna().any()):
         raise InputError(f'obs["{key}"] must exist, and name the sample of every event.')
     values = adata.X if layer is None else adata.layers[layer]

@@ -18,7 +18,7 @@ class NodeValues(NamedTuple):
 
 def node_values(result: SpadeResult, markers: list[str], *, fold: bool) -> NodeValues:
     """Medians, or fold changes, whose limits are made symmetric about 0."""
-    shape, weights = (len(markers), len(result.samples), result.k), result.counts.to_numpy(float).T
+    shape, weights = (len(markers), len(result.samples), result.k), result.counts.to_numpy(float, copy=True).T
     if fold:
         table, values = result.fold_changes(), np.full(shape, np.nan, np.float32)
         own, base = (result.counts.columns.get_indexer(table[name][:: result.k]) for name in ("sample", "reference"))
