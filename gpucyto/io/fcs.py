@@ -67,7 +67,8 @@ class FcsFile:
                         channel = self.channels[at]
                         out[:, at] = channel.linear(self._stored(raw[:, starts[at] : starts[at + 1]], channel))
 
-        thread_map(read_share, slices(len(events), SHARE_BYTES // row_bytes))
+        # With nothing to decode, one thread keeps up with memory, and more only contend for fresh pages.
+        thread_map(read_share, slices(len(events), len(events) if in_place else SHARE_BYTES // row_bytes))
         return events
 
     def _stored(self, raw: Array, channel: Channel) -> Array:
