@@ -18,6 +18,9 @@ PAIR = "a, b = events(0), events(1)"
 LABELLED = f"{PAIR}; la, lb = (gc.nearest(each, a[:200])[0] for each in (a, b))"
 FITTED = "result = gc.fit_spade(files, design={'001': '000'}, pool_size=5000); result.model.positions"
 NODES = "raw = gc.read_fcs(files[0]).events; nodes = np.random.default_rng(0).integers(1, 201, len(raw))"
+TEN = "gc.datasets.LINEAGE[:10]"
+QUICK = f"result = gc.fit_spade(files, markers={TEN}, design={{'001': '000'}}, groups=10); result.save('tree.npz')"
+MATCHED = "result = gc.match_clusters(files[0], None, files[1], None, markers='CD3,CD20')"
 FUNCTIONS = {  # name: (set-up, call)
     "np.fromfile, for comparison": ("", "np.fromfile(files[0], np.uint8)"),
     "read_fcs": ("", "gc.read_fcs(files[0])"),
@@ -50,9 +53,26 @@ FUNCTIONS = {  # name: (set-up, call)
         "labels = [gc.nearest(each, a[:20])[0] for each in parts]",
         "gc.match_samples(parts, labels)",
     ),
+    "match_templates": (
+        "template = gc.match_samples(files, markers='CD3,CD20')",
+        "gc.match_templates(template, template)",
+    ),
+    "adaptive_bins": (PAIR, "gc.adaptive_bins([a, b])"),
+    "chi_square_distance": (PAIR, "gc.chi_square_distance(a, b)"),
+    "quadratic_form, 10,000 bins": ("a = events(0)[:10_000]", "gc.quadratic_form(a[:, 0], a[:, 1], a)"),
+    "load_tree and predict, 10 markers": (QUICK, "gc.load_tree('tree.npz').predict(files)"),
+    "group_permutation_test": (QUICK, "gc.group_permutation_test(result.fold_changes(), result.groups)"),
+    "noise_robustness, one level, 10 markers": ("", f"gc.noise_robustness(files, [0.1], markers={TEN})"),
+    "marker_robustness, one set, 10 markers": ("", f"gc.marker_robustness(files, ['CD3,CD4'], markers={TEN})"),
+    "plot_marker_grid of 10, saved": (QUICK, "save(gc.plot_marker_grid(result), Path('a.png'))"),
+    "plot_heatmap, saved": (QUICK, "save(gc.plot_heatmap(result), Path('a.png'))"),
+    "plot_match, saved": (MATCHED, "save(gc.plot_match(result), Path('a.png'))"),
+    "plot_differences, saved": (MATCHED, "save(gc.plot_differences(result, 1), Path('a.png'))"),
+    "simulate_events, 39 markers": ("size = len(events(0))", "gc.datasets.simulate_events(size, 39)"),
 }
 COMMANDS = {
     "--help": "--help",
+    "doctor": "doctor",
     "info": "info data",
     "spade": "spade data --out run",
     "apply": "apply run data --out out",
