@@ -47,9 +47,9 @@ class Job:
             self.executor = InProcess(4)  # the host's share of a sample takes longer than the GPU's
 
     @contextmanager
-    def stage(self, name: str, total: int = 0, unit: str = "events") -> Iterator[Callable[[int], None]]:
+    def stage(self, name: str, total: int = 0) -> Iterator[Callable[[int], None]]:
         started = time.perf_counter()
-        with show_progress(name, total, unit) if self.progress else nullcontext(lambda _: None) as advance:
+        with show_progress(name, total) if self.progress else nullcontext(lambda _: None) as advance:
             yield advance
         self.seconds[name] = round(self.seconds.get(name, 0) + time.perf_counter() - started, 3)
 
@@ -75,10 +75,16 @@ class Job:
         return self._map(stage, task, inputs, [each.source.size for each in inputs], shared, kind, redo)
 
     def gather(
-        self, stage: str, task: Callable[[Input, Any], Result], inputs: Sequence[Input], shared: Any, *more: Any
+        self,
+        stage: str,
+        task: Callable[[Input, Any], Result],
+        inputs: Sequence[Input],
+        shared: Any,
+        kind: type[Result] | None = None,
+        redo: Callable[[Input], bool] = lambda _: False,
     ) -> list[Result]:
         """The results of `map`, in the samples' order."""
-        results = dict(self.map(stage, task, inputs, shared, *more))
+        results = dict(self.map(stage, task, inputs, shared, kind, redo))
         return [results[index] for index in range(len(inputs))]
 
     def check(self, batch: Batch, settings: Mapping[str, Any], columns: Sequence[str] = (), distinct: int = 1) -> Array:

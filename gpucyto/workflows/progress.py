@@ -10,8 +10,8 @@ LOG_EVERY = 10.0  # seconds
 
 
 @contextmanager
-def show_progress(stage: str, total: int, unit: str) -> Iterator[Callable[[int], None]]:
-    """Yields a function to call with each amount done. A total of 0 is a stage of one step."""
+def show_progress(stage: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Yields a function to call with each number of events done. A total of 0 is a stage of one step."""
     started = logged = time.perf_counter()
     done = 0
 
@@ -20,7 +20,7 @@ def show_progress(stage: str, total: int, unit: str) -> Iterator[Callable[[int],
         if not done:
             return ""
         left = f", {timedelta(seconds=round((total - done) / rate))} left" if done < total else ""
-        return f"{done:,} of {total:,} {unit}, {rate:,.0f} a second{left}"
+        return f"{done:,} of {total:,} events, {rate:,.0f} a second{left}"
 
     with _bar(stage, total) as draw:
 
