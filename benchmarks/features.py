@@ -18,6 +18,7 @@ PAIR = "a, b = events(0), events(1)"
 LABELLED = f"{PAIR}; la, lb = (gc.nearest(each, a[:200])[0] for each in (a, b))"
 FITTED = "result = gc.fit_spade(files, design={'001': '000'}, pool_size=5000); result.model.positions"
 NODES = "raw = gc.read_fcs(files[0]).events; nodes = np.random.default_rng(0).integers(1, 201, len(raw))"
+ARCSINH = "[Transform('arcsinh', 5.0)]"
 TEN = "gc.datasets.LINEAGE[:10]"
 QUICK = f"result = gc.fit_spade(files, markers={TEN}, design={{'001': '000'}}, groups=10); result.save('tree.npz')"
 MATCHED = "result = gc.match_clusters(files[0], None, files[1], None, markers='CD3,CD20')"
@@ -25,8 +26,11 @@ FUNCTIONS = {  # name: (set-up, call)
     "np.fromfile, for comparison": ("", "np.fromfile(files[0], np.uint8)"),
     "read_fcs": ("", "gc.read_fcs(files[0])"),
     "write_fcs, synced to disk": ("sample = gc.read_fcs(files[0])", "gc.write_fcs('copy.fcs', sample)"),
-    "reading a CSV": ("write_table(Path('a.csv'), pd.DataFrame(events(0)).add_prefix('CD'))", "open_batch('a.csv')"),
-    "arcsinh": ("sample = open_batch(files[0]).inputs[0]; raw = sample.source.read()", "sample.points(raw)"),
+    "reading a CSV": (
+        "write_table(Path('a.csv'), pd.DataFrame(events(0)).add_prefix('CD'))",
+        "open_batch('a.csv', Reading())",
+    ),
+    "arcsinh": ("raw = gc.read_fcs(files[0]).events", f"apply_transforms(raw.take(range(1, 40), 1), {ARCSINH} * 39)"),
     "the logicle transform": ("raw = events(0)", "apply_transforms(raw, [Transform('logicle', 262144)] * 39)"),
     "logicle, in float64": ("raw = events(0)", "gc.logicle(raw, t=262144, w=0.5, m=4.5, a=0)"),
     "compensation, 39 x 39": (
@@ -36,12 +40,9 @@ FUNCTIONS = {  # name: (set-up, call)
     "pairwise_distances to 200": ("a = events(0)", "gc.pairwise_distances(a, a[:200])"),
     "kneighbors, 15 of 10,000": ("a = events(0)", "gc.kneighbors(a, a[:10_000], 15)"),
     "fit_spade, two files": ("", "gc.fit_spade(files)"),
-    "node statistics": (
-        NODES,
-        "summarise(raw, range(40), nodes, 200, partial(apply_transforms, transforms=[Transform('arcsinh', 5.0)] * 40))",
-    ),
+    "node statistics": (NODES, f"summarise(raw, range(40), {ARCSINH} * 40, nodes, 200)"),
     "pandas groupby median, for comparison": (f"{NODES}; table = pd.DataFrame(raw)", "table.groupby(nodes).median()"),
-    "plot_tree, saved": (FITTED, "save(gc.plot_tree(result, 'CD3', ax=new_axes((9, 7))), Path('tree.png'))"),
+    "plot_tree, saved": (FITTED, "save(gc.plot_tree(result, 'CD3', ax=Page(9, 7).for_file()), Path('tree.png'))"),
     "write_report": (FITTED, "gc.write_report(result, 'report.html')"),
     "qf_distance": (PAIR, "gc.qf_distance(a, b)"),
     "match_clusters, 200 clusters": (LABELLED, "gc.match_clusters(a, la, b, lb)"),
@@ -82,18 +83,18 @@ COMMANDS = {
     "distances": "distances data --out out",
 }
 PROGRAM = """
-from functools import partial
 from pathlib import Path
 import numpy as np, pandas as pd, gpucyto as gc
 from gpucyto.benchmark.timing import best_time
-from gpucyto.io.batch import open_batch
-from gpucyto.io.compensation import Compensation
+from gpucyto.preprocess.infer import Reading
+from gpucyto.preprocess.reading import open_batch
+from gpucyto.preprocess.compensation import Compensation
 from gpucyto.io.tables import write_table
-from gpucyto.io.transforms import Transform, apply_transforms
-from gpucyto.report.canvas import new_axes, save
-from gpucyto.spade.statistics import summarise
+from gpucyto.preprocess.transforms import Transform, apply_transforms
+from gpucyto.plotting.canvas import Page, save
+from gpucyto.stats.summary import summarise
 files = sorted(Path("data").iterdir())
-events = lambda at: open_batch(files[at]).inputs[0].points()
+events = lambda at: open_batch(files[at], Reading()).points()[0]
 {}
 print(best_time(lambda: ({}, None)[1])[0])
 """

@@ -4,10 +4,6 @@ The public names are listed in ``__init__.pyi``. Each is imported on first use, 
 probes no device and loads no plotting library.
 """
 
-import logging
-
 import lazy_loader
-
-logging.getLogger(__name__).addHandler(logging.NullHandler())
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

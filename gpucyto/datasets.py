@@ -10,13 +10,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from gpucyto.docstrings import documented
 from gpucyto.engine.arrays import MAX_MARKERS, Array, slices
 from gpucyto.errors import check_integer
-from gpucyto.io.fcs import Sample
-from gpucyto.io.fcs_write import write_fcs
-from gpucyto.io.files import PathLike
+from gpucyto.io.fcs.reader import Sample
+from gpucyto.io.fcs.writer import write_fcs
 from gpucyto.io.tables import write_table
-from gpucyto.io.transforms import Transform, apply_transforms
+from gpucyto.options import PathLike
+from gpucyto.preprocess.transforms import Transform, apply_transforms
+
+__all__ = ["LINEAGE", "SIGNALLING", "SimulatedBatch", "simulate_batch", "simulate_events"]
 
 LINEAGE = (
     "CD3",
@@ -37,7 +40,8 @@ LINEAGE = (
 SIGNALLING = ("pS6", "pErk", "pSTAT3", "pNFkB")
 BACKGROUND = 0.8  # ion counts of a marker that a cell lacks
 
-_LYMPHOCYTE, _MYELOID = {"CD45": 300, "CD45RA": 60}, {"CD45": 200, "CD33": 60, "HLA-DR": 80, "CD4": 8}
+_LYMPHOCYTE = {"CD45": 300, "CD45RA": 60}
+_MYELOID = {"CD45": 200, "CD33": 60, "HLA-DR": 80, "CD4": 8}
 # A population's share, its typical counts, and what they turn into at the far end of its lineage.
 POPULATIONS: dict[str, tuple[float, dict[str, int], dict[str, int]]] = {
     "CD4 T": (0.34, _LYMPHOCYTE | {"CD3": 120, "CD4": 70}, {"CD45RA": 3}),
@@ -55,12 +59,30 @@ RESPONSES = {"B": {"pS6": 25, "pErk": 5}, "monocyte": {"pNFkB": 3}}  # the stimu
 
 @dataclass(frozen=True, eq=False)
 class SimulatedBatch:
-    samples: list[Sample] = field(repr=False)  # raw counts; each donor's reference, then the stimulated sample
-    populations: list[Array] = field(repr=False)  # the true population of each event
+    """A simulated experiment.
+
+    Attributes
+    ----------
+    samples
+        Raw counts: each donor's reference, and then the stimulated sample.
+    populations
+        The true population of each event, per sample.
+    design
+        Each sample's reference.
+    """
+
+    samples: list[Sample] = field(repr=False)
+    populations: list[Array] = field(repr=False)
     design: pd.DataFrame
 
     def write(self, folder: PathLike) -> list[Path]:
-        """Write an FCS file for each sample, and design.csv. Returns the FCS files."""
+        """Write an FCS file for each sample, and design.csv. Returns the FCS files.
+
+        Parameters
+        ----------
+        folder
+            Where to write them.
+        """
         paths = [Path(folder) / f"{sample.name}.fcs" for sample in self.samples]
         for path, sample in zip(paths, self.samples, strict=True):
             write_fcs(path, sample)
@@ -68,8 +90,26 @@ class SimulatedBatch:
         return paths
 
 
+@documented
 def simulate_batch(samples: int = 6, events: int = 20_000, markers: int = 24, *, seed: int = 0) -> SimulatedBatch:
-    """Pairs of a reference and a stimulated sample. The stimulus raises pS6 and pErk in B cells."""
+    """Simulate pairs of a reference and a stimulated sample. The stimulus raises pS6 and pErk in B cells.
+
+    Parameters
+    ----------
+    samples
+        The number of samples.
+    {simulation}
+
+    Returns
+    -------
+    SimulatedBatch
+        The samples, their true populations and a design.
+
+    Examples
+    --------
+    >>> gc.datasets.simulate_batch(samples=2, events=1000).design["file"].tolist()
+    ['donor1_reference', 'donor1_stimulated']
+    """
     names = [
         f"donor{at // 2 + 1}_{'stimulated' if at % 2 else 'reference'}"
         for at in range(check_integer("samples", samples, 1))
@@ -83,8 +123,27 @@ def simulate_batch(samples: int = 6, events: int = 20_000, markers: int = 24, *,
     return SimulatedBatch([sample for sample, _ in made], [truth for _, truth in made], design)
 
 
+@documented
 def simulate_events(events: int, markers: int = 24, *, seed: int = 0) -> tuple[Array, Array]:
-    """One sample's markers, transformed with cofactor 5, and each event's population."""
+    """Simulate one sample as an array.
+
+    Parameters
+    ----------
+    {simulation}
+
+    Returns
+    -------
+    events : numpy.ndarray
+        The markers, transformed with cofactor 5.
+    populations : numpy.ndarray
+        The true population of each event.
+
+    Examples
+    --------
+    >>> events, populations = gc.datasets.simulate_events(1000, markers=10)
+    >>> events.shape
+    (1000, 10)
+    """
     sample, truth = simulate_sample(events, markers, seed=seed)
     return apply_transforms(sample.events[:, 1:], [Transform("arcsinh", 5.0)] * markers), truth
 
@@ -93,7 +152,8 @@ def simulate_sample(
     events: int, markers: int = 24, *, seed: int | tuple[int, ...] = 0, stimulated: bool = False, name: str = ""
 ) -> tuple[Sample, Array]:
     """Raw counts, after a first column of times, and each event's population."""
-    events, markers = (check_integer("events", events, 1), check_integer("markers", markers, 1, MAX_MARKERS - 1))
+    events = check_integer("events", events, 1)
+    markers = check_integer("markers", markers, 1, MAX_MARKERS - 1)
     names = [*LINEAGE, *SIGNALLING, *(f"M{number}" for number in range(19, markers + 1))][:markers]
     rng = np.random.default_rng(seed)
     start, end = _profiles(names, stimulated) + rng.normal(0, 0.12, markers).astype(np.float32)  # this file's drift
@@ -104,7 +164,8 @@ def simulate_sample(
     values[:, 0] = np.arange(events)
     for rows in slices(events, 1 << 14):
         kind = kinds[rows]
-        maturity, size = rng.beta(0.6, 0.6, (len(kind), 1)), rng.normal(0, 0.25, (len(kind), 1))
+        maturity = rng.beta(0.6, 0.6, (len(kind), 1))
+        size = rng.normal(0, 0.25, (len(kind), 1))
         level = start[kind] + maturity * (end - start)[kind] + size
         spread = np.where(level > 3.5, 0.55, 1.1)  # dim markers are the noisy ones
         counts = rng.poisson(np.exp(level + spread * rng.normal(size=level.shape)))

@@ -1,6 +1,8 @@
-"""The errors that gpucyto raises on purpose, and the checks of plain settings that raise them."""
+"""The errors and warnings that gpucyto gives on purpose, and the checks of plain settings."""
 
+import inspect
 import math
+import warnings
 from collections.abc import Collection
 from numbers import Integral, Real
 
@@ -9,8 +11,26 @@ class InputError(ValueError):
     """What the user gave cannot be used. The message names the input, the cause and the way out."""
 
 
+class WriteError(InputError):
+    """A file cannot be written, as on a full disk. The inputs are sound, so the run can go on later."""
+
+
 class BackendError(RuntimeError):
     """A backend cannot run on this machine. The message says why."""
+
+
+class GpucytoWarning(UserWarning):
+    """The run goes on, but something about its inputs or its machine deserves a look."""
+
+
+def warn(message: str) -> None:
+    """Give a `GpucytoWarning` that points at the caller's own line, however deep in the package it arises."""
+    level = 1
+    frame = inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in ("gpucyto", "contextlib"):
+        frame = frame.f_back
+        level += 1
+    warnings.warn(message, GpucytoWarning, stacklevel=level)
 
 
 def check_integer(name: str, value: object, low: int, high: float = math.inf) -> int:

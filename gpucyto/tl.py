@@ -1,87 +1,239 @@
-"""Calls in the style of scanpy's tools: they write labels to `obs`, and the rest to `uns`.
-
-`X`, or the layer, is taken as already transformed unless `transform` or `cofactor` is given. With `copy=True`
-a changed copy is returned. Otherwise the object is changed in place, and nothing is returned.
-"""
+"""Calls in the style of scanpy's tools: they write labels to `obs`, and the rest to `uns`."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from gpucyto.docstrings import documented
 from gpucyto.engine.arrays import Array
 from gpucyto.errors import InputError
-from gpucyto.io.batch import open_batch
-from gpucyto.qf.dbm import dbm_clusters
-from gpucyto.workflows.spade import fit_spade
-from gpucyto.workflows.template import match_samples
+from gpucyto.options import (
+    BackendName,
+    ClusteringName,
+    Cofactor,
+    Design,
+    Groups,
+    Markers,
+    PathLike,
+    Preset,
+    Table,
+    TransformName,
+)
+from gpucyto.preprocess.infer import Reading
+from gpucyto.preprocess.reading import open_batch
+from gpucyto.qfmatch.batch import match_samples
+from gpucyto.qfmatch.settings import AUTOMATIC_K, MatchSettings
+from gpucyto.qfmatch.steps.dbm import dbm_clusters
+from gpucyto.runtime.job import RunOptions
+from gpucyto.spade.fit import run_spade
+from gpucyto.spade.steps.settings import make_settings
+
+if TYPE_CHECKING:
+    from anndata import AnnData
+    from distributed import Client
+
+__all__ = ["dbm", "match", "spade"]
 
 
+@documented
 def spade(
-    adata: Any,
+    adata: "AnnData",
     *,
     sample_key: str | None = None,
     layer: str | None = None,
     key_added: str = "spade",
     copy: bool = False,
-    **options: Any,
-) -> Any:
-    """SPADE (Qiu et al. 2011), downsampling each sample of `obs[sample_key]` on its own. See `fit_spade`.
+    markers: "Markers | None" = None,
+    k: int = 200,
+    seed: int = 0,
+    preset: Preset = "default",
+    design: "Design | None" = None,
+    groups: "Groups | None" = None,
+    panel: "Table | None" = None,
+    transform: TransformName = "auto",
+    cofactor: Cofactor | None = None,
+    compensation: "Table | None" = None,
+    radius_multiple: float | None = None,
+    radius_cap: float | None = None,
+    outlier_percentile: float | None = None,
+    target_share: float | None = None,
+    target_number: int | None = None,
+    target_percentile: float | None = None,
+    exact_counts: bool | None = None,
+    pool_size: int | None = None,
+    clustering: ClusteringName | None = None,
+    backend: BackendName = "auto",
+    client: "Client | None" = None,
+    progress: bool = False,
+) -> "AnnData | None":
+    """Run SPADE (Qiu et al. 2011), as `fit_spade` does.
 
-    Writes each event's node to `obs[key_added]`, and `edges`, `centers`, `positions`, `markers`, `counts` and
-    `params` to `uns[key_added]`.
+    Parameters
+    ----------
+    adata
+        The events of all samples.
+    sample_key
+        The column of ``obs`` that names each event's sample. Each sample is downsampled on its own.
+    {anndata}
+    {markers}
+    {spade}
+    {annotations}
+    {reading}
+    {workers}
+
+    Returns
+    -------
+    AnnData or None
+        The copy, if one was asked for. ``obs[key_added]`` has each event's node. ``uns[key_added]`` has ``edges``,
+        ``centers``, ``positions``, ``markers``, ``counts``, ``samples`` and ``params``.
+
+    Examples
+    --------
+    >>> events, _ = gc.datasets.simulate_events(2000, markers=6)
+    >>> adata = anndata.AnnData(events)
+    >>> gc.tl.spade(adata, k=20)
+    >>> adata.obs["spade"].nunique()
+    20
     """
+    arguments = locals()
+    settings = make_settings(arguments)
     samples, rows = _samples(adata, sample_key, layer)
-    result = fit_spade(samples, **options)
-    about: dict[str, Any] = {"edges": result.edges, "centers": result.centers, "positions": result.model.positions}
-    params = {name: value for name, value in asdict(result.model.settings).items() if value is not None}
-    about |= {
+    result = run_spade(open_batch(samples, Reading.of(arguments)), settings, RunOptions.of(arguments), design, groups)
+    about = {
+        "edges": result.edges,
+        "centers": result.centers,
+        "positions": result.model.positions,
         "markers": list(result.markers),
         "counts": result.counts.to_numpy(),
         "samples": result.samples,
-        "params": params,
+        "params": {name: value for name, value in asdict(settings).items() if value is not None},
     }
-    return _write(adata, key_added, rows, result.labels, about, copy)
+    target = adata.copy() if copy else adata
+    target.obs[key_added] = _categories(result.labels, rows)
+    target.uns[key_added] = about
+    return target if copy else None
 
 
+@documented
 def match(
-    adata: Any,
+    adata: "AnnData",
     *,
     sample_key: str,
     labels: str | None = None,
     layer: str | None = None,
     key_added: str = "qfmatch",
     copy: bool = False,
-    **options: Any,
-) -> Any:
-    """QFMatch (Orlova et al. 2018) of the clusters in `obs[labels]` across samples. See `match_samples`.
+    markers: "Markers | None" = None,
+    reference: int | PathLike | None = None,
+    preset: Preset = "default",
+    max_range_share: float | None = None,
+    max_sd: float | None = None,
+    bins: int | None = None,
+    events_per_bin: float | None = None,
+    k: int = AUTOMATIC_K,
+    seed: int = 0,
+    panel: "Table | None" = None,
+    transform: TransformName = "auto",
+    cofactor: Cofactor | None = None,
+    compensation: "Table | None" = None,
+    backend: BackendName = "auto",
+    client: "Client | None" = None,
+    progress: bool = False,
+) -> "AnnData | None":
+    """Match clusters across samples by QFMatch (Orlova et al. 2018), as `match_samples` does.
 
-    Writes each event's meta-cluster to `obs[key_added]`, and `frequencies` and `members` to `uns[key_added]`.
+    Parameters
+    ----------
+    adata
+        The events of all samples.
+    sample_key
+        The column of ``obs`` that names each event's sample.
+    labels
+        The column of ``obs`` that holds each sample's own clusters. With None, the samples are clustered first.
+    {anndata}
+    {markers}
+    reference
+        The name or index of a sample to match the others against, whose labels are then used.
+    {refusal}
+    {bins}
+    {unlabelled}
+    {reading}
+    {workers}
+
+    Returns
+    -------
+    AnnData or None
+        The copy, if one was asked for. ``obs[key_added]`` has each event's population. ``uns[key_added]`` has
+        ``frequencies`` and ``members``.
+
+    Examples
+    --------
+    >>> events, gates = gc.datasets.simulate_events(6000, markers=14)
+    >>> adata = anndata.AnnData(events, {"donor": np.arange(6000) % 2, "gate": gates})
+    >>> gc.tl.match(adata, sample_key="donor", labels="gate")
+    >>> adata.uns["qfmatch"]["frequencies"].columns.tolist()
+    ['0', '1']
     """
+    options = Reading.among(locals()) | MatchSettings.among(locals()) | RunOptions.among(locals())
     samples, rows = _samples(adata, sample_key, layer)
-    template = match_samples(samples, labels, **options)
-    members = template.members.astype({"cluster": str, "population": str})
-    about = {"frequencies": template.frequencies.rename(index=str), "members": members}
-    return _write(adata, key_added, rows, template.labels, about, copy)
+    template = match_samples(samples, labels, reference=reference, **options)
+    target = adata.copy() if copy else adata
+    target.obs[key_added] = _categories(template.labels, rows)
+    target.uns[key_added] = {
+        "frequencies": template.frequencies.rename(index=str),
+        "members": template.members.astype({"cluster": str, "population": str}),
+    }
+    return target if copy else None
 
 
+@documented
 def dbm(
-    adata: Any,
+    adata: "AnnData",
     markers: Sequence[str],
     *,
     layer: str | None = None,
     key_added: str = "dbm",
     copy: bool = False,
-    **reading: Any,
-) -> Any:
-    """DBM (Walther et al. 2009) on two markers. Writes each event's cluster to `obs[key_added]`."""
+    panel: "Table | None" = None,
+    transform: TransformName = "auto",
+    cofactor: Cofactor | None = None,
+    compensation: "Table | None" = None,
+) -> "AnnData | None":
+    """Cluster two markers by density-based merging (Walther et al. 2009), as `dbm_clusters` does.
+
+    Parameters
+    ----------
+    adata
+        The events.
+    markers
+        The two markers.
+    {anndata}
+    {reading}
+
+    Returns
+    -------
+    AnnData or None
+        The copy, if one was asked for. ``obs[key_added]`` has each event's cluster, and is missing for background.
+
+    Examples
+    --------
+    >>> adata = anndata.AnnData(gc.datasets.simulate_events(5000, markers=2)[0])
+    >>> adata.var_names = ["CD3", "CD20"]
+    >>> gc.tl.dbm(adata, ["CD3", "CD20"])
+    >>> adata.obs["dbm"].nunique()
+    3
+    """
+    reading = Reading.of(locals())
     samples, rows = _samples(adata, None, layer)
-    batch = open_batch(samples, markers=markers, **reading)
-    return _write(
-        adata, key_added, rows, [dbm_clusters(batch.inputs[0].points())], {"markers": list(batch.recipe.markers)}, copy
-    )
+    batch = open_batch(samples, reading)
+    clusters = [dbm_clusters(points) for points in batch.points()]
+    target = adata.copy() if copy else adata
+    target.obs[key_added] = _categories(clusters, rows)
+    target.uns[key_added] = {"markers": list(batch.recipe.markers)}
+    return target if copy else None
 
 
 def _samples(adata: Any, key: str | None, layer: str | None) -> tuple[dict[str, Any], Array]:
@@ -89,26 +241,20 @@ def _samples(adata: Any, key: str | None, layer: str | None) -> tuple[dict[str, 
     import anndata
 
     if layer is not None and layer not in adata.layers:
-        raise InputError(
-            f'The AnnData has no layer "{layer}". It has {", ".join(filter(None, adata.layers)) or "none"}.'
-        )
+        layers = ", ".join(filter(None, adata.layers))
+        raise InputError(f'The AnnData has no layer "{layer}". It has {layers or "none"}.')
     if key is not None and (key not in adata.obs or adata.obs[key].isna().any()):
         raise InputError(f'obs["{key}"] must exist, and name the sample of every event.')
     values = adata.X if layer is None else adata.layers[layer]
-    groups = adata.obs.groupby(key, observed=True).indices if key else {"all": slice(None)}
+    members = adata.obs.groupby(key, observed=True).indices if key else {"all": slice(None)}
     samples = {
-        str(name): anndata.AnnData(values[rows], adata.obs.iloc[rows], adata.var) for name, rows in groups.items()
+        str(name): anndata.AnnData(values[rows], adata.obs.iloc[rows], adata.var) for name, rows in members.items()
     }
-    return samples, np.concatenate([np.arange(adata.n_obs)[rows] for rows in groups.values()])
+    return samples, np.concatenate([np.arange(adata.n_obs)[rows] for rows in members.values()])
 
 
-def _write(adata: Any, key: str, rows: Array, labels: Sequence[Array], about: dict[str, Any], copy: bool) -> Any:
-    """Labels are categories of text, as scanpy's plots expect. Background is missing."""
-    adata = adata.copy() if copy else adata
-    codes, names = pd.factorize(np.concatenate(labels)[rows.argsort()], sort=True)
+def _categories(labels: Sequence[Array], rows: Array) -> pd.Categorical:
+    """In the order of the events, and as text, which scanpy's plots expect. Background is missing."""
+    codes, names = pd.factorize(np.concatenate(list(labels))[rows.argsort()], sort=True)
     column = pd.Categorical.from_codes(codes, [str(name) for name in names])
-    adata.obs[key], adata.uns[key] = (
-        column.remove_categories([name for name in ("-1", "") if name in column.categories]),
-        about,
-    )
-    return adata if copy else None
+    return column.remove_categories([name for name in ("-1", "") if name in column.categories])

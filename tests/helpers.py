@@ -7,6 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from gpucyto.preprocess import reading
+from gpucyto.preprocess.infer import Reading
+
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared" / "data"
 needs_real_data = pytest.mark.skipif(not SHARED.is_dir(), reason="needs real data in ../shared/data")
@@ -18,6 +21,10 @@ def cli(*arguments, ok=True, **options):
     assert "Traceback" not in done.stderr, done.stderr
     assert (done.returncode == 0) == ok, done.stderr
     return done
+
+
+def open_batch(samples, **options):
+    return reading.open_batch(samples, Reading(**options))
 
 
 def contract(a, b, metric="manhattan"):

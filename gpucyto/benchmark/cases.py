@@ -11,9 +11,10 @@ from gpucyto.benchmark import peers
 from gpucyto.engine.arrays import Array
 from gpucyto.engine.primitives import count_within, nearest, pairwise_distances
 from gpucyto.engine.ward import ward_clusters
-from gpucyto.workflows.match import match_clusters
-from gpucyto.workflows.robustness import adjusted_rand
-from gpucyto.workflows.spade import fit_spade
+from gpucyto.options import BackendName
+from gpucyto.qfmatch.pair import match_clusters
+from gpucyto.spade.fit import fit_spade
+from gpucyto.stats.agreement import adjusted_rand
 
 NUMPY_LIMIT = 2e10  # marker differences; the definition is left out of larger jobs
 BALL_SHARE = 0.05  # of the references, as in SPADE
@@ -33,18 +34,19 @@ class Case:
     extra: dict[str, int] = field(default_factory=dict)
 
 
-def search_case(job: str, events: Array, queries: int, refs: int, backends: Sequence[str]) -> Case:
+def search_case(job: str, events: Array, queries: int, refs: int, backends: Sequence[BackendName]) -> Case:
     """`job` is "nearest" or "count_within". Too few events are split in proportion."""
     if len(events) < queries + refs:
         refs = min(refs, len(events) * 3 // 4)
-    b, a = events[:refs], events[refs : refs + queries]
+    b = events[:refs]
+    a = events[refs : refs + queries]
     if counting := job == "count_within":
         radius = float(np.median(np.quantile(pairwise_distances(a[:200], b), BALL_SHARE, axis=1)))
         arguments: tuple[Any, ...] = (a, b, radius)
     else:
         arguments = (a, b)
 
-    def ours(backend: str) -> Array:
+    def ours(backend: BackendName) -> Array:
         return count_within(*arguments, backend=backend) if counting else nearest(a, b, backend=backend)[1]
 
     def close(first: Array, second: Array) -> bool:
@@ -59,7 +61,7 @@ def search_case(job: str, events: Array, queries: int, refs: int, backends: Sequ
     )
 
 
-def ward_case(events: Array, cells: int, backends: Sequence[str]) -> Case:
+def ward_case(events: Array, cells: int, backends: Sequence[BackendName]) -> Case:
     points = events[:cells]
     k = min(200, max(1, len(np.unique(points, axis=0)) // 10))
     ours = _on(backends, lambda backend: ward_clusters(points, k, backend=backend), 3 * len(points) * points.size)
@@ -69,19 +71,19 @@ def ward_case(events: Array, cells: int, backends: Sequence[str]) -> Case:
     )
 
 
-def spade_case(events: Array, backends: Sequence[str]) -> Case:
+def spade_case(events: Array, backends: Sequence[BackendName]) -> Case:
     """FlowSOM is another method, so its answer is not compared."""
     ours = _on(backends, lambda backend: fit_spade(events, backend=backend).labels[0], events.size * len(events) // 5)
     others = peers.installed({"FlowSOM": ("flowsom", partial(peers.flowsom_nodes, events))})
     return Case("fit_spade", f"{len(events):,}", events.shape[1], ours, others, None)
 
 
-def match_case(events: Array, clusters: int, bins: int, backends: Sequence[str]) -> Case:
+def match_case(events: Array, clusters: int, bins: int, backends: Sequence[BackendName]) -> Case:
     """The two halves of the events, each clustered around some of the first half's."""
     a, b = np.array_split(events, 2)
     labels_a, labels_b = (nearest(half, a[:clusters])[0] for half in (a, b))
 
-    def ours(backend: str) -> Array:
+    def ours(backend: BackendName) -> Array:
         return match_clusters(a, labels_a, b, labels_b, bins=bins, backend=backend).scores.to_numpy()
 
     def close(first: Array, second: Array) -> bool:
@@ -94,7 +96,9 @@ def match_case(events: Array, clusters: int, bins: int, backends: Sequence[str])
     )
 
 
-def _on(backends: Sequence[str], call: Callable[[str], Any], work: float) -> dict[str, Callable[[], Any]]:
+def _on(
+    backends: Sequence[BackendName], call: Callable[[BackendName], Any], work: float
+) -> dict[str, Callable[[], Any]]:
     return {
         name: partial(call, name) for name in backends if name != "numpy" or work <= NUMPY_LIMIT or len(backends) == 1
     }

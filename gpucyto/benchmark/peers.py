@@ -62,7 +62,9 @@ def _torch(queries: Array, refs: Array, radius: float | None = None) -> Array:
     import torch
 
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    a, b, parts = torch.as_tensor(queries, device=device), torch.as_tensor(refs, device=device), []
+    a = torch.as_tensor(queries, device=device)
+    b = torch.as_tensor(refs, device=device)
+    parts = []
     for rows in slices(len(queries), DEVICE_PAIRS // len(refs)):
         distances = torch.cdist(a[rows], b, p=1)
         parts.append(distances.amin(dim=1) if radius is None else (distances < radius).sum(dim=1))
@@ -111,7 +113,8 @@ def plain_scores(a: Array, labels_a: Array, b: Array, labels_b: Array, bins: int
     """QFMatch's scores as the paper writes them, in vectorised NumPy and SciPy. `bins` is a power of two."""
     from scipy.spatial.distance import cdist
 
-    points, parts = np.vstack([a, b]), [np.arange(len(a) + len(b))]
+    points = np.vstack([a, b])
+    parts = [np.arange(len(a) + len(b))]
     for _ in range(bins.bit_length() - 1):
         halves = []
         for rows in parts:
@@ -123,7 +126,8 @@ def plain_scores(a: Array, labels_a: Array, b: Array, labels_b: Array, bins: int
     clusters = np.concatenate([first, first.max() + 1 + second])
     counts = np.array([np.bincount(clusters[rows], minlength=clusters.max() + 1) for rows in parts]).T
     centers = np.array([points[rows].mean(axis=0, dtype=np.float64) for rows in parts])
-    distances, shares = cdist(centers, centers), counts / counts.sum(axis=1, keepdims=True)
+    distances = cdist(centers, centers)
+    shares = counts / counts.sum(axis=1, keepdims=True)
     products = shares @ (1 - distances / distances.max()) @ shares.T
     squares = products.diagonal()[:, None] + products.diagonal() - 2 * products
     return np.sqrt(np.maximum(squares, 0))[: first.max() + 1, first.max() + 1 :]

@@ -11,24 +11,34 @@ from gpucyto.benchmark.cases import Case, match_case, search_case, spade_case, w
 from gpucyto.benchmark.timing import describe_machine, run_case
 from gpucyto.datasets import simulate_events
 from gpucyto.engine.arrays import Array
-from gpucyto.io.batch import Batch
+from gpucyto.errors import InputError
 from gpucyto.io.files import write_text
-from gpucyto.report.canvas import new_axes, save
-from gpucyto.spade.random import draw
+from gpucyto.options import BackendName
+from gpucyto.plotting.canvas import Page, save
+from gpucyto.preprocess.recipe import Batch
+from gpucyto.spade.steps.random import draw
 
-MOST_EVENTS, REFS, QUERIES = 2_000_000, 50_000, 16_000
+MOST_EVENTS = 2_000_000
+REFS = 50_000
+QUERIES = 16_000
 SEARCHES = ("nearest", "count_within")
 HEADER = "| Job | Size | Markers | gpucyto | Fastest peer | Ratio | Answers |\n|---|---|--:|--:|--:|--:|---|"
 
 
 def events_of(batch: Batch, seed: int) -> Array:
     """A shuffled draw from the user's samples."""
-    rng, share = np.random.default_rng(seed), MOST_EVENTS / batch.events
-    drawn = [each.points()[draw(rng, each.source.size, int(each.source.size * share) + 1)] for each in batch.inputs]
+    if sum(batch.sizes) < 1000:
+        raise InputError(f"The benchmark needs 1,000 events or more, and the files have {sum(batch.sizes)}.")
+    rng = np.random.default_rng(seed)
+    share = MOST_EVENTS / sum(batch.sizes)
+    drawn = []
+    for sample in batch.inputs:
+        points = batch.recipe.apply(sample).points
+        drawn.append(points[draw(rng, len(points), int(len(points) * share) + 1)])
     return rng.permutation(np.concatenate(drawn))
 
 
-def cases(own: Array | None, backends: Sequence[str], scale: float, seed: int) -> Iterator[Case]:
+def cases(own: Array | None, backends: Sequence[BackendName], scale: float, seed: int) -> Iterator[Case]:
     """On generated events or the user's. Fewer markers are the first ones. `scale` shrinks every size."""
     widest = 32 if own is None else own.shape[1]
 
@@ -59,7 +69,8 @@ def cases(own: Array | None, backends: Sequence[str], scale: float, seed: int) -
 
 
 def run_suite(all_cases: Iterator[Case], data: str, folder: Path, show: Callable[[str], None]) -> list[dict[str, Any]]:
-    machine, rows = describe_machine(), []
+    machine = describe_machine()
+    rows = []
     versions = ", ".join(f"{name} {version}" for name, version in machine["versions"].items())
     devices = "; ".join(f"{name}: {device}" for name, device in machine["backends"].items())
     lines = [f"{machine['cpu']}. {devices}. {machine['system']}, {versions}.", "", f"Data: {data}.", "", HEADER]
@@ -82,18 +93,13 @@ def table_line(row: dict[str, Any], *, compared: bool = True) -> str:
 
 
 def _plot_scaling(rows: list[dict[str, Any]], cpu: str) -> Any:
-    axes = new_axes((10, 4), 1, len(SEARCHES))
+    axes = Page(10, 4, columns=len(SEARCHES)).for_file()
     for ax, job in zip(axes, SEARCHES, strict=True):
         first = next(row for row in rows if row["job"] == job)
         series = [row for row in rows if (row["job"], row["markers"]) == (job, first["markers"])]
         for tool in first["seconds"]:
-            ax.loglog(
-                *zip(
-                    *((row["queries"], row["seconds"][tool]) for row in series if tool in row["seconds"]), strict=True
-                ),
-                "o-",
-                label=tool,
-            )
+            timed = [row for row in series if tool in row["seconds"]]
+            ax.loglog([row["queries"] for row in timed], [row["seconds"][tool] for row in timed], "o-", label=tool)
         ax.set(title=f"{job}, {first['markers']} markers", xlabel="queries", ylabel="seconds")
         ax.legend()
     axes[0].figure.suptitle(cpu, fontsize=9)

@@ -14,7 +14,8 @@ from gpucyto.benchmark.cases import Case
 from gpucyto.engine.select import available_backends, get_backend
 from gpucyto.engine.threads import thread_count
 
-ENOUGH_SECONDS, MOST_RUNS = 2.0, 7
+ENOUGH_SECONDS = 2.0
+MOST_RUNS = 7
 PACKAGES = re.compile(r"gpucyto|numpy|scipy|numba|pandas|(cupy|cuml|faiss)(-.*)?|torch|jax|fastcluster|flowsom")
 
 
@@ -31,7 +32,8 @@ def best_time(call: Callable[[], Any]) -> tuple[float, Any]:
 def run_case(case: Case) -> dict[str, Any]:
     """Each tool's seconds, the ratio of the fastest peer to the fastest backend, and who disagrees."""
     timed = {name: best_time(call) for name, call in (case.ours | case.peers).items()}
-    seconds, first = {name: each[0] for name, each in timed.items()}, timed[next(iter(case.ours))][1]
+    seconds = {name: each[0] for name, each in timed.items()}
+    first = timed[next(iter(case.ours))][1]
     wrong = [name for name in case.ours if not np.allclose(timed[name][1], first, rtol=0, atol=case.tolerance)]
     wrong += [name for name in case.peers if case.close and not case.close(first, timed[name][1])]
     backend, peer = (min(tools, key=seconds.__getitem__, default=None) for tools in (case.ours, case.peers))

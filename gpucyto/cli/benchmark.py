@@ -21,26 +21,26 @@ def benchmark(
     seed: Annotated[int, Option(help="Of the generated or drawn events.", min=0)] = 0,
 ) -> None:
     """Time the backends and the installed peers."""
+    reading = o.reading(locals())
     import logging
     import secrets
 
     from gpucyto.benchmark.suite import cases, events_of, run_suite
     from gpucyto.engine.select import available_backends, get_backend
-    from gpucyto.errors import InputError
-    from gpucyto.io.batch import open_batch
-    from gpucyto.workflows.folder import open_folder
+    from gpucyto.preprocess.infer import Reading
+    from gpucyto.preprocess.reading import open_batch
+    from gpucyto.runtime.folder import open_folder
 
     names = [get_backend(name).name for name in backends.split(",")] if backends else available_backends()
-    own, data = None, f"generated events, seed {seed}"
+    own_events = None
+    data = f"generated events, seed {seed}"
     if files:
-        batch = open_batch(files, **o.reading(markers, panel, transform, cofactor, compensation))
-        own, data = events_of(batch, seed), f"{batch.events:,} events of {len(batch.inputs)} files"
-        if len(own) < 1000:
-            raise InputError(f"The benchmark needs 1,000 events or more, and the files have {len(own)}.")
+        batch = open_batch(files, Reading(**reading))
+        own_events = events_of(batch, seed)
+        data = f"{sum(batch.sizes):,} events of {len(batch.inputs)} files"
     logging.getLogger("gpucyto").setLevel(logging.WARNING)  # each timed call would describe its input
-    with open_folder(out, {}) as folder:
-        folder.claim({"benchmark": secrets.token_hex()})  # timings are never the same run twice
-        rows = run_suite(cases(own, names, scale, seed), data, out, lambda line: print(line, flush=True))
+    with open_folder(out, {"benchmark": secrets.token_hex()}) as folder:  # timings are never the same run twice
+        rows = run_suite(cases(own_events, names, scale, seed), data, out, lambda line: print(line, flush=True))
         folder.finish({"command": "benchmark"})
     print(f"The results are in {out}")
     if any(row["disagree"] for row in rows):

@@ -5,9 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
+import gpucyto as gc
 from gpucyto.cli import options as o
-from gpucyto.cli.match import match
-from gpucyto.cli.spade import spade
 
 
 def demo(
@@ -16,25 +15,26 @@ def demo(
     backend: o.Backend = "auto",
 ) -> None:
     """Simulate a stimulation experiment, and run SPADE and QFMatch on it."""
-    from gpucyto.datasets import LINEAGE, simulate_batch
-    from gpucyto.workflows.folder import AlreadyFinished, open_folder
+    from gpucyto.runtime.folder import open_folder
 
-    try:
-        with open_folder(out, {}) as folder:
-            folder.claim({"demo": events})
-            files = [str(path) for path in simulate_batch(events=events).write(out / "data")]
+    with open_folder(out, {"demo": events}) as folder:
+        if folder.is_finished:
+            print(f"{out} already holds the demo.")
+        else:
+            files = gc.datasets.simulate_batch(events=events).write(out / "data")
             print(f"Simulated three donors, with and without a stimulus, in {out / 'data'}", flush=True)
-            spade(
+            gc.fit_spade(
                 files,
-                out / "spade",
-                ",".join(LINEAGE),
+                markers=gc.datasets.LINEAGE,
                 k=100,
                 design=out / "data" / "design.csv",
-                groups="8",
+                groups=8,
                 backend=backend,
+                progress=True,
+                out=out / "spade",
             )
-            match([files[0], files[2]], out / "match", markers="CD4,CD8", backend=backend)
+            print(
+                gc.match_clusters(files[0], None, files[2], None, markers="CD4,CD8", backend=backend, out=out / "match")
+            )
             folder.finish({"command": "demo"})
-    except AlreadyFinished:
-        print(f"{out} already holds the demo.")
     print(f"Open {out / 'spade' / 'report.html'} and look at the fold change of pS6.")

@@ -7,7 +7,7 @@ from gpucyto.cli import options as o
 
 def info(files: o.Files, panel: o.Panel = None) -> None:
     """Each file's events and scale, and which channel carries each marker."""
-    from gpucyto.workflows.overview import overview
+    from gpucyto.preprocess.overview import overview
 
     samples, markers, notes = overview(files, panel)
     print(samples.to_string(), "", markers.to_string(), *notes, sep="\n")
@@ -22,9 +22,8 @@ def doctor(backend: o.Backend = "auto") -> None:
 
     logging.getLogger("gpucyto").setLevel(logging.WARNING)
     for name in BACKENDS:
-        print(
-            f"{name:6}", f"no: {why_unavailable(name)}" if why_unavailable(name) else f"yes: {get_backend(name).device}"
-        )
+        obstacle = why_unavailable(name)
+        print(f"{name:6}", f"no: {obstacle}" if obstacle else f"yes: {get_backend(name).device}")
     chosen = get_backend(backend)
     print(f"\nRuns use {chosen.name}, {'the first of these that works' if backend == 'auto' else 'as asked'}.")
     if wrong := disagreements(chosen):

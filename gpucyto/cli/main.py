@@ -3,13 +3,32 @@
 import logging
 import os
 import sys
-from typing import Annotated
+import warnings
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from gpucyto.cli import benchmark, inspect, match, spade
 from gpucyto.cli.demo import demo
-from gpucyto.errors import BackendError, InputError
+from gpucyto.cli.options import EVERYDAY, HEADINGS
+from gpucyto.errors import BackendError, GpucytoWarning, InputError
+
+
+class GroupedHelp(TyperCommand):
+    """Plain --help with its options under headings, which Typer itself gives only in boxes."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {heading: [] for heading in ("Arguments", *HEADINGS)}
+        for parameter in self.get_params(ctx):
+            heading = getattr(parameter, "rich_help_panel", None) or EVERYDAY
+            if record := parameter.get_help_record(ctx):
+                sections["Arguments" if parameter.param_type_name == "argument" else heading].append(record)
+        for heading, records in sections.items():
+            if records:
+                with formatter.section(heading):
+                    formatter.write_dl(records)
+
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -29,7 +48,7 @@ for command in (
     inspect.doctor,
     benchmark.benchmark,
 ):
-    app.command(context_settings={"ignore_unknown_options": command is match.match})(command)
+    app.command(cls=GroupedHelp, context_settings={"ignore_unknown_options": command is match.match})(command)
 
 
 def _print_version(asked: bool) -> None:
@@ -47,7 +66,14 @@ def _options(
     """SPADE and QFMatch for mass- and flow-cytometry batches, on a GPU or the CPU."""
 
 
+def _show_warning(message: Warning | str, *origin: Any) -> None:
+    """Without the line of code, which means nothing to the user of a command."""
+    print(f"Warning: {message}", file=sys.stderr)
+
+
 def main() -> None:
+    warnings.showwarning = _show_warning  # type: ignore[assignment]
+    warnings.simplefilter("always", GpucytoWarning)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     log = logging.getLogger("gpucyto")
     log.addHandler(logging.StreamHandler())

@@ -1,83 +1,86 @@
-"""Options that several commands share, and the frame around a command that fills a folder."""
+"""Options that several commands share, each with its heading in --help."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from gpucyto.errors import InputError, check_choice
+from gpucyto.errors import InputError
+from gpucyto.options import BackendName, FigureFormat, TransformName
 
-if TYPE_CHECKING:
-    from gpucyto.io.batch import Reading
-    from gpucyto.workflows.job import Job
+EVERYDAY = "Options"
+READING = "Reading the files"
+METHOD = "The method"
+RUNNING = "Where it runs"
+HEADINGS = (EVERYDAY, READING, METHOD, RUNNING)
+
+
+def option(heading: str, text: str, metavar: str | None = None, **more: Any) -> Any:
+    return Option(help=text, metavar=metavar, rich_help_panel=heading, **more)
+
 
 Files = Annotated[list[str], Argument(help="FCS files, event tables, folders or globs.", show_default=False)]
-Out = Annotated[Path, Option(help="A new or empty folder, or that of an interrupted run.", metavar="DIR")]
+Out = Annotated[Path, option(EVERYDAY, "A new or empty folder, or that of an interrupted run.", "DIR")]
 Markers = Annotated[
-    str | None, Option(help="Such as CD3,CD4, or a panel CSV. Default: the shared antibodies.", metavar="LIST")
+    str | None, option(EVERYDAY, "Such as CD3,CD4, or a panel table. Default: the antibodies of all files.", "LIST")
 ]
-Panel = Annotated[Path | None, Option(help="A table of fcs_colname, antigen and marker_class.", metavar="CSV")]
-Transform = Annotated[str, Option(help="auto, arcsinh, logicle or none.", metavar="NAME")]
-Cofactor = Annotated[str | None, Option(help="For arcsinh, such as 5 or 150,CD3=600.", metavar="LIST")]
-Compensation = Annotated[str | None, Option(help="auto (the default), none, or a spillover matrix.", metavar="CSV")]
-Design = Annotated[Path | None, Option(help="A table of file and reference, for fold changes.", metavar="CSV")]
-Groups = Annotated[str | None, Option(help="A number of node groups to suggest, or a table of them.", metavar="N|CSV")]
-Seed = Annotated[int, Option(help="One seed gives the same result on every machine.")]
-Bins = Annotated[int | None, Option(help="The number of adaptive bins.")]
-Figures = Annotated[str, Option(help="The figures' format: png, pdf or svg.", metavar="FORMAT")]
-Backend = Annotated[str, Option(help="auto, cuda, cuml, numba or numpy.", metavar="NAME")]
-Workers = Annotated[int | None, Option(help="Run on so many local Dask workers.", min=1, max=512)]
-Gpus = Annotated[str | None, Option(help="Run on a local Dask worker per GPU: all, or such as 0,1.", metavar="LIST")]
-Scheduler = Annotated[str | None, Option(help="Run on an existing Dask cluster.", metavar="ADDRESS")]
+Design = Annotated[Path | None, option(EVERYDAY, "A table of file and reference, for fold changes.", "TABLE")]
+Groups = Annotated[str | None, option(EVERYDAY, "A number of node groups to suggest, or a table of them.", "N|TABLE")]
+Figures = Annotated[FigureFormat, option(EVERYDAY, "The figures' format.")]
+
+Panel = Annotated[Path | None, option(READING, "A table of fcs_colname, antigen and marker_class.", "TABLE")]
+Transform = Annotated[TransformName, option(READING, "auto applies arcsinh to the files that are raw.")]
+Cofactor = Annotated[str | None, option(READING, "For arcsinh, such as 5 or 150,CD3=600.", "LIST")]
+Compensation = Annotated[
+    str | None, option(READING, "auto for each file's own matrix (the default), none, or a spillover table.", "TABLE")
+]
+
+Seed = Annotated[int, option(METHOD, "One seed gives the same result on every machine.")]
+Bins = Annotated[int | None, option(METHOD, "The number of adaptive bins.")]
+
+Backend = Annotated[BackendName, option(RUNNING, "auto takes the fastest that runs.")]
+Workers = Annotated[int | None, option(RUNNING, "So many local Dask workers.", "N", min=1, max=512)]
+Gpus = Annotated[str | None, option(RUNNING, "A local Dask worker for each GPU: all, or such as 0,1.", "LIST")]
+Scheduler = Annotated[str | None, option(RUNNING, "An existing Dask cluster.", "ADDRESS")]
 
 
-def reading(
-    markers: str | None, panel: Path | None, transform: str, cofactor: str | None, compensation: str | None
-) -> "Reading":
-    if markers and markers.endswith(","):
+def reading(arguments: dict[str, Any]) -> dict[str, Any]:
+    """A command's options for reading, as keywords of its function."""
+    from gpucyto.preprocess.infer import Reading
+
+    if (arguments.get("markers") or "").endswith(","):
         raise InputError("Write --markers with no spaces after the commas, or put the list in quotes.")
-    return {
-        "markers": markers,
-        "panel": panel,
-        "transform": transform,
-        "cofactor": _cofactors(cofactor),
-        "compensation": compensation,
-    }
+    return Reading.among(arguments) | {"cofactor": _cofactors(arguments["cofactor"])}
+
+
+@contextmanager
+def running(arguments: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Start the workers that a command asks for, and yield its function's keywords for running."""
+    from gpucyto.runtime.clusters import dask_client
+
+    backend = "cuda" if arguments["gpus"] and arguments["backend"] == "auto" else arguments["backend"]
+    with dask_client(arguments["workers"], arguments["gpus"], arguments["scheduler"]) as client:
+        yield {
+            "backend": backend,
+            "client": client,
+            "progress": True,
+            "out": arguments["out"],
+            "figures": arguments["figures"],
+        }
+    print(f"The results are in {arguments['out']}")
 
 
 def groups_from(text: str | None) -> int | str | None:
     return int(text) if text and text.isdecimal() else text
 
 
-@contextmanager
-def running(
-    out: Path,
-    figures: str,
-    backend: str,
-    workers: int | None = None,
-    gpus: str | None = None,
-    scheduler: str | None = None,
-) -> Iterator["Job"]:
-    """A job that owns the folder. A folder that holds this very run already is left as it is."""
-    from gpucyto.workflows.executors import dask_client
-    from gpucyto.workflows.folder import AlreadyFinished, open_folder
-    from gpucyto.workflows.job import Job
-
-    check_choice("--figures", figures, ("png", "pdf", "svg"))
-    try:
-        with open_folder(out, {"figures": figures}) as folder, dask_client(workers, gpus, scheduler) as client:
-            yield Job("cuda" if gpus and backend == "auto" else backend, client, progress=True, folder=folder)
-        print(f"The results are in {out}")
-    except AlreadyFinished:
-        print(f"{out} already holds the results of this run.")
-
-
-def _cofactors(text: str | None) -> Any:
+def _cofactors(text: str | None) -> dict[str, float] | None:
     if text is None:
         return None
     try:
-        return {name or "*": float(value) for name, _, value in (part.rpartition("=") for part in text.split(","))}
+        parts = (part.rpartition("=") for part in text.split(","))
+        return {name or "*": float(value) for name, _, value in parts}
     except ValueError:
         raise InputError(f'--cofactor takes numbers, such as 5 or 150,CD3=600, not "{text}".') from None

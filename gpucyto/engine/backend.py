@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from gpucyto.engine.arrays import Array, slices, to_host
+from gpucyto.options import BackendName
 
 PAIRS_PER_CHUNK = 1 << 16  # a chunk of distances stays in the L2 cache
 
@@ -25,7 +26,7 @@ class Metric(IntEnum):
 class Backend:
     """Methods take arrays that `as_points` has passed, with at least one row."""
 
-    name = "numpy"
+    name: BackendName = "numpy"
     device = "CPU, one thread"
     takes_device_arrays = False
     xp: Any = np

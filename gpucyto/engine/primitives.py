@@ -6,29 +6,75 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gpucyto.docstrings import documented
 from gpucyto.engine.arrays import Array, array_module, as_points, to_host
 from gpucyto.engine.backend import Backend, Metric
 from gpucyto.engine.select import get_backend
 from gpucyto.errors import InputError, check_choice, check_integer, check_number
+from gpucyto.options import BackendName, MetricName
 
 METRICS = {"manhattan": Metric.MANHATTAN, "euclidean": Metric.EUCLIDEAN}
 MAX_NEIGHBORS = 1024
 
 
+@documented
 def pairwise_distances(
-    a: ArrayLike, b: ArrayLike | None = None, *, metric: str = "manhattan", backend: str = "auto"
+    a: ArrayLike, b: ArrayLike | None = None, *, metric: MetricName = "manhattan", backend: BackendName = "auto"
 ) -> Array:
-    """The float32 distance from each row of `a` to each row of `b`, which defaults to `a`."""
+    """Measure the distance from each row of one array to each row of another.
+
+    Parameters
+    ----------
+    a, b
+        NumPy or CuPy arrays, with a row per event. `b` defaults to `a`.
+    {metric}
+    {backend}
+
+    Returns
+    -------
+    array
+        Float32, with a row for each of `a` and a column for each of `b`.
+
+    Examples
+    --------
+    >>> gc.pairwise_distances([[0, 0]], [[3, 4], [1, 0]], metric="euclidean").tolist()
+    [[5.0, 1.0]]
+    """
     engine, a, b, kind, like_input = _prepare(a, a if b is None else b, ("a", "b"), metric, backend)
     if not len(a) or not len(b):
         return like_input(np.empty((len(a), len(b)), np.float32))
     return like_input(engine.pairwise(a, b, kind))
 
 
+@documented
 def count_within(
-    queries: ArrayLike, refs: ArrayLike, radius: float, *, metric: str = "manhattan", backend: str = "auto"
+    queries: ArrayLike,
+    refs: ArrayLike,
+    radius: float,
+    *,
+    metric: MetricName = "manhattan",
+    backend: BackendName = "auto",
 ) -> Array:
-    """How many references lie strictly closer to each query than the radius, which is rounded to float32."""
+    """Count the references that lie strictly closer to each query than a radius.
+
+    Parameters
+    ----------
+    {search}
+    radius
+        It is rounded to float32.
+    {metric}
+    {backend}
+
+    Returns
+    -------
+    array
+        A count for each query.
+
+    Examples
+    --------
+    >>> gc.count_within([[0, 0]], [[1, 0], [1, 1], [3, 4]], radius=2).tolist()
+    [1]
+    """
     if getattr(radius, "ndim", None) == 0:
         radius = float(radius)
     radius = check_number("radius", radius, 0, float(np.finfo(np.float32).max))
@@ -38,18 +84,62 @@ def count_within(
     return like_input(engine.count_within(queries, refs, radius, kind))
 
 
+@documented
 def nearest(
-    queries: ArrayLike, refs: ArrayLike, *, metric: str = "manhattan", backend: str = "auto"
+    queries: ArrayLike, refs: ArrayLike, *, metric: MetricName = "manhattan", backend: BackendName = "auto"
 ) -> tuple[Array, Array]:
-    """The index of each query's nearest reference, and its distance. Ties go to the lowest index."""
+    """Find each query's nearest reference. Ties go to the lowest index.
+
+    Parameters
+    ----------
+    {search}
+    {metric}
+    {backend}
+
+    Returns
+    -------
+    indices : array
+        The row of `refs` for each query.
+    distances : array
+        Its float32 distance.
+
+    Examples
+    --------
+    >>> indices, distances = gc.nearest([[0, 0]], [[3, 4], [1, 1]])
+    >>> indices.tolist(), distances.tolist()
+    ([1], [2.0])
+    """
     indices, distances = kneighbors(queries, refs, 1, metric=metric, backend=backend)
     return indices[:, 0], distances[:, 0]
 
 
+@documented
 def kneighbors(
-    queries: ArrayLike, refs: ArrayLike, k: int, *, metric: str = "manhattan", backend: str = "auto"
+    queries: ArrayLike, refs: ArrayLike, k: int, *, metric: MetricName = "manhattan", backend: BackendName = "auto"
 ) -> tuple[Array, Array]:
-    """Indices and distances of each query's `k` nearest references, nearest first, then by index."""
+    """Find each query's k nearest references, in the order of their distances and then of their indices.
+
+    Parameters
+    ----------
+    {search}
+    k
+        The number of neighbours, at most 1,024.
+    {metric}
+    {backend}
+
+    Returns
+    -------
+    indices : array
+        k rows of `refs` for each query.
+    distances : array
+        Their float32 distances.
+
+    Examples
+    --------
+    >>> indices, distances = gc.kneighbors([[0]], [[5], [1], [2]], k=2)
+    >>> indices.tolist()
+    [[1, 2]]
+    """
     engine, queries, refs, kind, like_input = _prepare(queries, refs, ("queries", "refs"), metric, backend)
     if not len(refs):
         raise InputError("refs has no rows, so no query has a neighbour.")

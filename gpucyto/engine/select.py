@@ -7,14 +7,26 @@ from types import ModuleType
 
 from gpucyto.engine.backend import Backend
 from gpucyto.errors import BackendError, check_choice
+from gpucyto.options import BackendName
 
-BACKENDS = ("cuda", "cuml", "numba", "numpy")  # in the order that "auto" tries them
+BACKENDS: tuple[BackendName, ...] = ("cuda", "cuml", "numba", "numpy")  # in the order that "auto" tries them
 
 log = logging.getLogger("gpucyto")
 
 
-def available_backends() -> list[str]:
-    """The backends that run on this machine, fastest first."""
+def available_backends() -> list[BackendName]:
+    """List the backends that run on this machine.
+
+    Returns
+    -------
+    list of str
+        Their names, fastest first.
+
+    Examples
+    --------
+    >>> gc.available_backends()[-1]
+    'numpy'
+    """
     return [name for name in BACKENDS if not why_unavailable(name)]
 
 

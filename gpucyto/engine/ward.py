@@ -8,16 +8,38 @@ only clusters whose partner has changed need to search again.
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gpucyto.docstrings import documented
 from gpucyto.engine.arrays import Array, array_module, as_points, distinct_rows, to_host
 from gpucyto.engine.backend import Backend
 from gpucyto.engine.select import get_backend
 from gpucyto.errors import InputError, check_integer
+from gpucyto.options import BackendName
 
 MAX_POINTS = 1 << 24  # cluster sizes are exact in float32 up to here
 
 
-def ward_clusters(points: ArrayLike, k: int, *, backend: str | Backend = "auto") -> Array:
-    """A label from 1 to `k` for each point, by Ward's linkage. Clusters are numbered by their first point."""
+@documented
+def ward_clusters(points: ArrayLike, k: int, *, backend: BackendName | Backend = "auto") -> Array:
+    """Cluster points by Ward's linkage, in memory that grows only with their number.
+
+    Parameters
+    ----------
+    points
+        A NumPy or CuPy array, with a row per event.
+    k
+        The number of clusters.
+    {backend}
+
+    Returns
+    -------
+    array
+        A label from 1 to k for each point. Clusters are numbered in the order of their first points.
+
+    Examples
+    --------
+    >>> gc.ward_clusters([[0], [9], [1], [8]], k=2).tolist()
+    [1, 2, 1, 2]
+    """
     k = check_integer("k", k, 1)
     like_input = array_module(points).asarray
     points = to_host(as_points(points, "points"))
@@ -92,7 +114,7 @@ def _mutual_pairs(partner: Array, cost: Array) -> tuple[Array, Array]:
 
 
 def _cut(joined_to: Array, height: Array, k: int) -> Array:
-    """Undo the k - 1 dearest joins, and return each point's root."""
+    """Undo the k - 1 costliest merges, and return each point's root."""
     roots = np.argsort(-height, kind="stable")[:k]  # the first is the cluster that joined no other
     root = joined_to.copy()
     root[roots] = roots

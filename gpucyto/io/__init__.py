@@ -1,1 +1,1 @@
-"""Reading and writing cytometry data: FCS, tables, marker names, compensation and transforms."""
+"""File formats: FCS, tables and AnnData. Nothing here judges what the values mean."""

@@ -1,6 +1,5 @@
 """Design tables, which give each sample's reference, and tables of node groups."""
 
-import logging
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,11 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from gpucyto.errors import InputError
+from gpucyto.errors import InputError, warn
+from gpucyto.io.paths import without_suffix
 from gpucyto.io.sheets import read_sheet
-from gpucyto.io.sources import FCS_SUFFIXES, TABLE_SUFFIXES
-
-log = logging.getLogger("gpucyto")
 
 DESIGN_COLUMNS = {"file": ("file_name", "fcs", "fcs_file", "path"), "reference": ("ref", "reference_file")}
 GROUP_COLUMNS = {"node": ("cluster",), "group": ("name", "bubble")}
@@ -29,13 +26,13 @@ def read_design(design: Any, samples: Mapping[str, Path | None]) -> pd.DataFrame
     if table.empty:
         raise InputError(f"{owner} has a header but no rows.")
     rows: dict[str, Any] = {}
-    strangers = []
+    unknown_files = []
     for line, row in table.drop_duplicates().iterrows():
         if not row["file"] and not row["reference"]:
             continue
         name = find_sample(row["file"], samples, f"{owner}, line {line}")
         if name is None:
-            strangers.append(f'{owner}: line {line} names "{row["file"]}", which is not among the samples.')
+            unknown_files.append(f'{owner}: line {line} names "{row["file"]}", which is not among the samples.')
             continue
         if name in rows:
             raise InputError(f"{owner}: line {line} lists {name} a second time.")
@@ -43,11 +40,12 @@ def read_design(design: Any, samples: Mapping[str, Path | None]) -> pd.DataFrame
         if reference is None:
             raise InputError(f'{owner}: in line {line}, the reference "{row["reference"]}" is not among the samples.')
         rows[name] = {**row.drop("file"), "reference": reference}
-    unlisted = [name for name in samples if name not in rows and all(name != row["reference"] for row in rows.values())]
-    if unlisted and strangers:  # one is probably a misspelling of the other
-        raise InputError(f"{strangers[0]} The sample {unlisted[0]} has no line.")
+    mentioned = {*rows, *(row["reference"] for row in rows.values())}
+    unlisted = [name for name in samples if name not in mentioned]
+    if unlisted and unknown_files:  # one is probably a misspelling of the other
+        raise InputError(f"{unknown_files[0]} The sample {unlisted[0]} has no line.")
     if unlisted:
-        log.warning(f"{owner} does not list {', '.join(unlisted)}.")
+        warn(f"{owner} does not list {', '.join(unlisted)}.")
     columns = [column for column in table if column != "file"]
     return pd.DataFrame(
         [rows.get(name, {}) for name in samples], pd.Index(list(samples), name="file"), columns, dtype=str
@@ -86,6 +84,4 @@ def read_groups(groups: Any, k: int) -> pd.Series:
 
 
 def _parts(path: str) -> list[str]:
-    path = path.strip().casefold()
-    suffix = max((end for end in FCS_SUFFIXES + TABLE_SUFFIXES if path.endswith(end)), key=len, default="")
-    return re.split(r"[/\\]", path.removesuffix(suffix))
+    return re.split(r"[/\\]", without_suffix(path.strip().casefold()))

@@ -1,4 +1,4 @@
-"""Events in delimited text."""
+"""Events in a table: delimited text, Parquet or AnnData's .h5ad."""
 
 import statistics
 from functools import partial
@@ -8,20 +8,44 @@ from typing import Any
 import pandas as pd
 
 from gpucyto.errors import InputError
+from gpucyto.io.files import reading
+from gpucyto.io.paths import TEXT_SUFFIXES
 from gpucyto.io.tables import MISSING, NUMBER, Row, decimal_mark, opened, read_head, split_rows
 
 SUMMARIES = ("total", "sum", "mean", "median", "average", "sd")
-HEAD_ROWS, HEAD_CHARACTERS = 200, 1 << 20  # from which the layout of an event table is worked out
+# The layout of a text table is worked out from its start.
+HEAD_ROWS = 200
+HEAD_CHARACTERS = 1 << 20
 
 
-def read_events_table(path: Path) -> pd.DataFrame:
+def load_event_table(path: Path) -> Any:
+    """A DataFrame or, from an .h5ad file, an AnnData."""
+    if path.name.lower().endswith(TEXT_SUFFIXES):
+        return _read_text(path)
+    with reading(path) as file:
+        try:
+            if path.suffix.lower() != ".h5ad":
+                return pd.read_parquet(file)
+            import anndata
+
+            return anndata.read_h5ad(path)
+        except ImportError as error:
+            raise InputError(f"{path} needs the anndata extra ({error}).") from None
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{path} is not a whole {path.suffix} file: {error}") from None
+
+
+def _read_text(path: Path) -> pd.DataFrame:
     """A header row and the events below it. Columns that are not all numbers are left as text."""
     with opened(path) as file:
         head = read_head(file, HEAD_CHARACTERS)
-    separator, rows = split_rows(head if len(head) < HEAD_CHARACTERS else head.rpartition("\n")[0], path, HEAD_ROWS)
+    if len(head) == HEAD_CHARACTERS:
+        head = head.rpartition("\n")[0]  # its last line may be cut
+    separator, rows = split_rows(head, path, HEAD_ROWS)
     header = _events_header(rows, path)
     body = [row for row in rows if row.line > header.line]
-    decimal, width = decimal_mark(body, separator, path), statistics.mode(len(row.cells) for row in body)
+    decimal = decimal_mark(body, separator, path)
+    width = statistics.mode(len(row.cells) for row in body)
     if all(len(row.cells) == len(header.cells) + 1 and row.cells[-1] for row in body) and _are_row_names(body):
         header.cells.insert(0, "")
     names = (header.cells + [""] * width)[: max(width, header.filled)]
@@ -51,14 +75,13 @@ def _parse(path: Path, separator: str, decimal: str, skipped: int, width: int) -
             misfits.append(row)
         return "error" if misfits else "skip"
 
-    reading = pyarrow.csv.ReadOptions(skip_rows=skipped, column_names=list(map(str, range(width))))
+    layout = pyarrow.csv.ReadOptions(skip_rows=skipped, column_names=list(map(str, range(width))))
     parsing = pyarrow.csv.ParseOptions(delimiter=separator, invalid_row_handler=misfit)
     converting = pyarrow.csv.ConvertOptions(decimal_point=decimal, strings_can_be_null=True)
     with opened(path) as file:
         try:
-            return pyarrow.csv.read_csv(file, reading, parsing, converting).to_pandas(
-                split_blocks=True, self_destruct=True
-            )
+            table = pyarrow.csv.read_csv(file, layout, parsing, converting)
+            return table.to_pandas(split_blocks=True, self_destruct=True)
         except pyarrow.ArrowInvalid as error:
             cause = f"the row {misfits[0].text[:60]!r} does not have {width} cells" if misfits else error
             raise InputError(f"{path} is cut short or damaged: {cause}.") from None
@@ -72,9 +95,8 @@ def _events_header(rows: list[Row], path: Path) -> Row:
     if not numeric:
         raise InputError(f"{path} has no events: no row of numbers was found.")
     for at, row in enumerate(rows):
-        if 2 * sum(bool(NUMBER.fullmatch(cell)) for column, cell in enumerate(row.cells) if column in numeric) > len(
-            numeric
-        ):
+        numbers = [cell for column, cell in enumerate(row.cells) if column in numeric and NUMBER.fullmatch(cell)]
+        if 2 * len(numbers) > len(numeric):
             if at:
                 return max(rows[:at], key=lambda above: above.filled)
             break

@@ -5,12 +5,28 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO, NamedTuple
 
-from gpucyto.errors import InputError
+from gpucyto.errors import InputError, WriteError
 
-PathLike: TypeAlias = str | os.PathLike[str]
 PARTIAL = ".partial"
+
+
+class Stamp(NamedTuple):
+    """A file's size and time of writing, which change when it is saved again."""
+
+    size: int
+    written: int
+
+    @classmethod
+    def of(cls, path: Path) -> "Stamp":
+        with reading(path) as file:
+            status = os.fstat(file.fileno())
+        return cls(status.st_size, status.st_mtime_ns)
+
+
+def changed_error(name: object) -> InputError:
+    return InputError(f"{name} changed during the run. Wait until nothing is writing to it, and run again.")
 
 
 @contextmanager
@@ -39,7 +55,7 @@ def writing(path: Path) -> Iterator[BinaryIO]:
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror or error}.") from None
+        raise WriteError(f"{path} cannot be written: {error.strerror or error}.") from None
 
 
 def write_text(path: Path, text: str) -> None:

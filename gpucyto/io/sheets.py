@@ -9,7 +9,13 @@ from typing import Any
 import pandas as pd
 
 from gpucyto.errors import InputError
+from gpucyto.io.paths import TEXT_SUFFIXES
 from gpucyto.io.tables import MISSING, SEPARATORS, parse_rows, read_small_text, written_text
+
+
+def is_sheet(given: object) -> bool:
+    """Whether an option holds a table, or the path of one, and not a list of names."""
+    return isinstance(given, os.PathLike | pd.DataFrame) or str(given).lower().endswith(TEXT_SUFFIXES)
 
 
 def read_sheet(given: Any, columns: Mapping[str, Collection[str]], what: str) -> tuple[pd.DataFrame, str]:
@@ -30,7 +36,8 @@ def read_sheet(given: Any, columns: Mapping[str, Collection[str]], what: str) ->
 
 def _parse_sheet(content: str, columns: Mapping[str, Collection[str]], path: object) -> pd.DataFrame:
     standard = {_simple(header): name for name, headers in columns.items() for header in (name, *headers)}
-    first, found = next(iter(columns)), []
+    first = next(iter(columns))
+    found = []
     for separator in SEPARATORS:
         rows = list(parse_rows(content, separator, path))
         for at, row in enumerate(rows):

@@ -5,7 +5,7 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -45,6 +45,19 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
     ]
     with writing(path) as file:
         pyarrow.csv.write_csv(pyarrow.table(columns, [_inert(name) for name in table.columns]), file)
+
+
+def read_written_table(path: Path, text: Sequence[str] | None) -> pd.DataFrame:
+    """A table from `write_table`. `text` names its columns of text, and None stands for all."""
+    with reading(path) as file:
+        try:
+            types = str if text is None else dict.fromkeys(text, str)
+            table = pd.read_csv(file, dtype=types, keep_default_na=False, na_values=[""])
+            for column in table if text is None else text:
+                table[column] = table[column].fillna("").map(written_text)
+        except (ValueError, KeyError) as error:
+            raise InputError(f"{path} is not as the run wrote it: {error}") from None
+    return table
 
 
 def read_small_text(path: Path) -> str:

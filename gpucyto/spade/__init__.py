@@ -1,1 +1,1 @@
-"""SPADE (Qiu et al. 2011) on arrays of transformed events."""
+"""SPADE on samples: its public functions, saved tree, result and output folder. The method is in `steps`."""

@@ -121,9 +121,9 @@ def test_cuml_serves_neighbours_and_the_radius_and_on_request_upsampling(use_cup
     assert searches["numpy"][1] == searches["cuda"][1] == searches["cuml"][1]
 
 
-def test_a_cuml_that_fails_is_reported_and_passed_over(use_cupy, caplog):
+def test_a_cuml_that_fails_is_reported_and_passed_over(use_cupy):
     use_cupy(cuml=SimpleNamespace(NearestNeighbors=None))
-    assert get_backend("cuda").device == "emulated GPU"
-    assert "cuML is installed but not used" in caplog.text
+    with pytest.warns(gc.GpucytoWarning, match="cuML is installed but not used"):
+        assert get_backend("cuda").device == "emulated GPU"
     with pytest.raises(gc.BackendError, match="cuml"):
         get_backend("cuml")

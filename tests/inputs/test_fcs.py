@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gpucyto as gc
-from gpucyto.io import fcs_write
-from gpucyto.io.fcs import open_fcs
-from gpucyto.io.fcs_text import split_keywords
-from gpucyto.io.fcs_write import write_labelled_copy
+from gpucyto.io.fcs import writer
+from gpucyto.io.fcs.reader import open_fcs
+from gpucyto.io.fcs.text import split_keywords
+from gpucyto.io.fcs.writer import write_labelled_copy
 
 from helpers import SHARED, fcs_bytes, needs_real_data
 
@@ -135,15 +135,13 @@ def test_mutated_files_give_values_or_an_input_error(read, kind):
 
 @given(st.lists(st.text(min_size=1).map(lambda text: f"<{text}>"), min_size=2, max_size=2))
 def test_any_text_survives_in_a_keyword(tmp_path, texts):
-    gc.write_fcs(
-        tmp_path / "a.fcs", gc.Sample(EXPECTED, ("A", "B"), tuple(texts), {"NOTE": f"<{fcs_write.DELIMITERS}>"})
-    )
+    gc.write_fcs(tmp_path / "a.fcs", gc.Sample(EXPECTED, ("A", "B"), tuple(texts), {"NOTE": f"<{writer.DELIMITERS}>"}))
     sample = gc.read_fcs(tmp_path / "a.fcs")
-    assert (list(sample.markers), sample.keywords["NOTE"]) == (texts, f"<{fcs_write.DELIMITERS}>")
+    assert (list(sample.markers), sample.keywords["NOTE"]) == (texts, f"<{writer.DELIMITERS}>")
 
 
 def test_large_files_keep_their_offsets_in_the_keywords_only(tmp_path, monkeypatch):
-    monkeypatch.setattr(fcs_write, "LARGEST_HEADER_OFFSET", 1000)
+    monkeypatch.setattr(writer, "LARGEST_HEADER_OFFSET", 1000)
     events = np.random.default_rng(0).random((300_000, 2), np.float32)
     gc.write_fcs(tmp_path / "a.fcs", gc.Sample(events, ("A", "B"), ("", "")))
     assert (tmp_path / "a.fcs").read_bytes()[26:42].split() == [b"0", b"0"]
@@ -163,7 +161,7 @@ def test_events_past_four_gigabytes_are_found(tmp_path):
 def labelled_copy(path, folder):
     original, copy = open_fcs(path), folder / "copy.fcs"
     labels = np.arange(original.size) % 7 + 1
-    write_labelled_copy(copy, original, original.read(), labels)
+    write_labelled_copy(copy, original, original.read(np.float64), labels)
     return copy, np.column_stack([original.read(), labels])
 
 

@@ -6,9 +6,8 @@ import pytest
 from scipy.optimize import brentq
 
 import gpucyto as gc
-from gpucyto.io.batch import open_batch
 
-from helpers import write_markers
+from helpers import open_batch, write_markers
 
 MASS = {
     "Time": "", "Event_length": "", "Y89Di": "89Y_CD45", "Pd102Di": "102Pd", "Rh103Di": "103Rh_Live_Dead",
@@ -32,7 +31,7 @@ SPILL_KEYWORD = {"SPILL": "2,FITC-A,PE-A,1,0.3,0.05,1"}
 
 
 def points(samples, **reading):
-    return [each.points() for each in open_batch(samples, **reading).inputs]
+    return open_batch(samples, **reading).points()
 
 
 def test_default_markers_are_the_antibodies(tmp_path):
@@ -77,6 +76,7 @@ def test_unknown_ambiguous_and_repeated_markers(tmp_path):
     assert len(open_batch(path, markers="Gd160Di,Er168Di").recipe.markers) == 2
 
 
+@pytest.mark.filterwarnings("ignore:(The channel Nd145Di carries|Not in every sample)")
 def test_panels_line_up_by_marker(tmp_path):
     first = write_markers(tmp_path / "a.fcs", {"Y89Di": "89Y_CD45", "Nd145Di": "145Nd_CD4", "Er170Di": "170Er_pS6"})
     second = write_markers(
@@ -171,7 +171,12 @@ def test_the_cofactor_suits_the_instrument(tmp_path):
     assert cofactors(two, cofactor={"cd4": 600}) == [150, 600]
     assert cofactors(two, cofactor={"*": 20, "FITC-A": 3}) == [3, 20]
     with pytest.raises(gc.InputError, match="need one scale"):
-        open_batch([write_markers(tmp_path / "a.fcs", two), write_markers(tmp_path / "b.fcs", {"Er170Di": "CD3"})])
+        open_batch(
+            [
+                write_markers(tmp_path / "a.fcs", two),
+                write_markers(tmp_path / "b.fcs", {"Er170Di": "CD3", "Nd145Di": "CD4"}),
+            ]
+        )
 
 
 def test_a_transformed_fcs_file_is_not_transformed_again(tmp_path, true_values):
@@ -225,7 +230,8 @@ def test_one_word_never_pools_different_markers(tmp_path, first, second):
 
 def test_a_second_name_is_the_same_marker(tmp_path):
     files = [write_markers(tmp_path / f"{at}.fcs", {"Pr141Di": name}) for at, name in enumerate(("CD196_CCR6", "CCR6"))]
-    assert open_batch(files, markers="ccr6").recipe.markers == ("CCR6",)
+    with pytest.warns(gc.GpucytoWarning, match="CD196_CCR6 .* is taken to be CCR6"):
+        assert open_batch(files, markers="ccr6").recipe.markers == ("CCR6",)
 
 
 def test_other_columns_do_not_decide_the_scale(tmp_path):
@@ -270,7 +276,7 @@ def test_scales_that_differ_stop_and_ask(tmp_path, batch):
 )
 def test_options_of_the_wrong_kind(true_values, option):
     with pytest.raises(gc.InputError):
-        gc.fit_spade(true_values, k=2, **option)
+        gc.fit_spade(np.log(true_values), k=2, **option)
 
 
 def test_a_panel_given_as_the_markers_is_all_of_them(tmp_path):
@@ -278,5 +284,5 @@ def test_a_panel_given_as_the_markers_is_all_of_them(tmp_path):
     assert open_batch(
         path, markers=pd.DataFrame({"channel": ["PE-A", "BV510-A"], "marker": ["CD4", "Zombie"]})
     ).recipe.markers == ("CD4",)
-    with pytest.raises(gc.InputError, match='no marker "PF-A"'):
+    with pytest.raises(gc.InputError, match='no marker "PF-A"'), pytest.warns(gc.GpucytoWarning, match="PF-A"):
         open_batch(path, markers=pd.DataFrame({"channel": ["FITC-A", "PF-A"], "marker": ["CD3", "CD4"]}))

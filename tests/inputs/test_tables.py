@@ -8,12 +8,13 @@ import pandas as pd
 import pytest
 
 import gpucyto as gc
-from gpucyto.io.batch import open_batch
 from gpucyto.io.design import read_design, read_groups
-from gpucyto.io.markers import read_column
-from gpucyto.io.panel import read_panel
-from gpucyto.io.sources import open_sources
+from gpucyto.io.sources import Opener
 from gpucyto.io.tables import write_table
+from gpucyto.preprocess.markers import column_of
+from gpucyto.preprocess.panel import read_panel
+
+from helpers import open_batch
 
 EVENTS = "CD3,CD4,population\n1.5,0.25,T cell\n2,-3.125,B\n1000.5,1e-3,\n"
 VALUES = np.float32([[1.5, 0.25], [2, -3.125], [1000.5, 0.001]])
@@ -33,6 +34,10 @@ SAVED_AS = {
 }
 
 
+def open_sources(samples):
+    return Opener(keeps_text=True).open_all(samples)
+
+
 def saved(tmp_path, text, name="table.csv"):
     (tmp_path / name).write_bytes(text.encode())
     return tmp_path / name
@@ -48,7 +53,7 @@ def test_event_tables(tmp_path, way):
     [source] = open_sources(saved(tmp_path, (SAVED_AS | more)[way](EVENTS)))
     assert source.channels == ("CD3", "CD4")
     np.testing.assert_array_equal(source.read(), VALUES)
-    assert read_column(source, "Population").dropna().str.strip().tolist() == ["T cell", "B"]
+    assert column_of(source, VALUES, "Population").dropna().str.strip().tolist() == ["T cell", "B"]
 
 
 @pytest.mark.parametrize("text", ["CD3\n1.5\n2\n", "CD3\n1,5\n2,0\n"])
@@ -116,7 +121,7 @@ def test_a_table_of_unclear_scale_stops_and_asks(tmp_path):
     table.to_csv(tmp_path / "a.csv", index=False)
     with pytest.raises(gc.InputError, match=r"unclear whether .*a\.csv is already transformed"):
         open_batch(tmp_path / "a.csv")
-    np.testing.assert_allclose(open_batch(tmp_path / "a.csv", transform="none").inputs[0].points(), table, rtol=1e-6)
+    np.testing.assert_allclose(open_batch(tmp_path / "a.csv", transform="none").points()[0], table, rtol=1e-6)
 
 
 @pytest.mark.parametrize(

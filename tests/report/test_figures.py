@@ -6,8 +6,7 @@ from matplotlib.collections import EllipseCollection
 from scipy.spatial.distance import pdist, squareform
 
 import gpucyto as gc
-from gpucyto.report.canvas import new_axes, save
-from gpucyto.report.folders import write_match, write_spade
+from gpucyto.plotting.canvas import Page, save
 
 from helpers import blobs
 
@@ -26,7 +25,7 @@ def test_samples_share_a_layout_and_a_colour_scale(result):
 
 
 def test_the_fold_change_lights_up_b_cells(batch, result):
-    shares, ax = result.population_shares(batch.populations)["B"], new_axes((6, 5))
+    shares, ax = result.population_shares(batch.populations)["B"], Page(6, 5).for_file()
     assert gc.plot_tree(result, "pS6", fold=True, ax=ax) is ax
     folds, (low, high) = nodes_of(ax).get_array(), nodes_of(ax).get_clim()
     assert low == -high
@@ -51,7 +50,7 @@ def test_the_grid_and_the_heatmap(result):
 
 @pytest.mark.parametrize(("kind", "start"), [("png", b"\x89PNG"), ("pdf", b"%PDF"), ("svg", b"<?xml")])
 def test_formats(result, tmp_path, kind, start):
-    save(gc.plot_tree(result, ax=new_axes((4, 3))), tmp_path / f"tree.{kind}")
+    save(gc.plot_tree(result, ax=Page(4, 3).for_file()), tmp_path / f"tree.{kind}")
     assert (tmp_path / f"tree.{kind}").read_bytes().startswith(start)
 
 
@@ -76,14 +75,11 @@ def test_odd_names_stay_text_in_every_file(tmp_path, k):
     names = ['$\\bad{$ "x" ]', "=cmd()", "é&"]
     points, labels = blobs(np.eye(3), [40] * 3)
     table = pd.DataFrame(points, columns=names)
-    write_spade(
-        gc.fit_spade(
-            dict.fromkeys(names, table), markers=names, k=k, design={names[0]: names[1]}, groups={1: names[0]}
-        ),
-        tmp_path,
-        "png",
+    samples = dict.fromkeys(names, table)
+    gc.fit_spade(
+        samples, markers=names, k=k, design={names[0]: names[1], names[2]: ""}, groups={1: names[0]}, out=tmp_path
     )
     assert list(networkx.read_gml(tmp_path / "mst.gml").graph.values()) == names
     assert pd.read_csv(tmp_path / "counts.csv").columns[2] == "'=cmd()"
-    write_match(gc.match_clusters(table, np.array(names)[labels], table, labels, markers=names[:k]), tmp_path, "png")
-    assert "'=cmd()" in pd.read_csv(tmp_path / "scores.csv")["a"].tolist()
+    gc.match_clusters(table, np.array(names)[labels], table, labels, markers=names[:k], out=tmp_path / "match")
+    assert "'=cmd()" in pd.read_csv(tmp_path / "match" / "scores.csv")["a"].tolist()

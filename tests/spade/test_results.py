@@ -1,6 +1,7 @@
 """Statistics, fold changes, groups, the layout, saved trees and the supplement's checks."""
 
 import json
+import zlib
 from itertools import combinations
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from scipy.spatial.distance import pdist
 from sklearn.metrics import adjusted_rand_score
 
 import gpucyto as gc
-from gpucyto.spade.layout import tree_layout
+from gpucyto.spade.steps.layout import tree_layout
 
 DATA = Path(__file__).parents[1] / "data"
 
@@ -160,6 +161,22 @@ def test_a_version_1_tree_opens_whole():
     sample = gc.Sample(events, ("FITC-A", "PE-A"), ("", ""))
     later = model.predict(sample)
     np.testing.assert_allclose(later.centers[later.labels[0] - 1], [[3.7, 3.5], [3.7, 0], [0, 0]], atol=0.2)
+
+
+def test_a_version_1_tree_gives_the_labels_that_it_gave():
+    table = pd.read_csv(DATA / "run_v1_labels.csv")
+    sample = gc.Sample(table[["FITC-A", "PE-A"]].to_numpy(), ("FITC-A", "PE-A"), ("", ""))
+    np.testing.assert_array_equal(gc.apply_tree(DATA / "run_v1", sample).labels[0], table["node"])
+
+
+def test_every_machine_gives_these_labels():
+    """The events come from integer arithmetic alone, since NumPy's samplers may change between versions."""
+    scrambled = np.random.PCG64(0).random_raw((3, 6000, 8)) % 64
+    kinds = (np.arange(6000)[:, None] % 7 + 1) >> (np.arange(8) % 3) & 1
+    counts = scrambled[0] / 16 + kinds * (scrambled[1] + scrambled[2])
+    samples = [gc.Sample(half, tuple("ABCDEFGH"), ("",) * 8) for half in np.split(counts, 2)]
+    labels = np.concatenate(gc.fit_spade(samples, k=30, cofactor=5).labels)
+    assert zlib.crc32(labels.astype("<i4").tobytes()) == 4162927322
 
 
 def test_damaged_and_later_trees_are_refused(result, tmp_path):

@@ -9,16 +9,16 @@ from scipy.spatial.distance import cdist
 
 import gpucyto as gc
 from gpucyto.engine.select import get_backend
-from gpucyto.spade import density
-from gpucyto.spade.downsample import Downsampled, pool_cells, target_density
-from gpucyto.spade.rounds import cluster_in_rounds
-from gpucyto.spade.settings import Settings, make_settings
+from gpucyto.spade.steps import density
+from gpucyto.spade.steps.downsample import Downsampled, pool_cells, target_density
+from gpucyto.spade.steps.rounds import cluster_in_rounds
+from gpucyto.spade.steps.settings import Settings, make_settings
 
 from helpers import blobs, contract, same_partition
 
 
 def local_density(points, preset="default", **overrides):
-    settings = make_settings(preset, 10, 0, **overrides)
+    settings = make_settings({"preset": preset, "k": 10, **overrides})
     return density.local_density(np.float32(points), settings, np.random.default_rng(0), get_backend())
 
 
@@ -85,8 +85,8 @@ def test_the_outlier_percentile_drops_the_sparsest(cells):
 
 def test_the_pool_is_the_lowest_tickets_of_all_samples():
     tickets = np.random.default_rng(0).random((4, 50))
-    samples = [Downsampled(np.float32(own[:, None]), own, np.empty(0)) for own in tickets]
-    pool = pool_cells(iter(samples), np.zeros((3, 1), np.float32), Settings(k=3, pool_size=60))
+    samples = [Downsampled(np.float32(own[:, None]), own, np.zeros((1, 1), np.float32), np.empty(0)) for own in tickets]
+    pool = pool_cells(iter(samples), Settings(k=3, pool_size=60))
     np.testing.assert_array_equal(pool[:, 0], np.float32(np.sort(tickets, axis=None)[:60]))
 
 

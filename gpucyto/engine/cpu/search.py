@@ -1,4 +1,15 @@
-"""The two reductions over the tree: counting, and keeping the k smallest."""
+"""The two searches of the k-d tree: counting the references within a radius, and keeping the k nearest.
+
+Queries come in packets of 64 that lie near each other, one in each SIMD lane. Every query has a limit: the radius,
+or the distance of the k-th best reference so far. A packet walks the tree together, outwards from its home leaf,
+and `next_leaf` skips each box that lies beyond the limits of all 64. At a leaf it returns a bit mask, `reaching`,
+of the queries whose limits reach that box. Each of those is then compared with the leaf's 128 references, a block
+of 64 at a time, now with one reference in each lane.
+
+In a Manhattan search, a comparison starts with a 16-bit estimate of each distance (see `blocks.py`). A block whose
+estimates are all surely inside or surely outside the limit is settled by them. Any other is computed as the
+distance contract says. So neither the boxes nor the estimates can change an answer: they only save work.
+"""
 
 from typing import NamedTuple
 
@@ -67,14 +78,14 @@ def count_below(
         home = homes[first_row + _start_packet(tree, queries, packet, limit, scratch) // 2]
         step = -1
         while True:
-            step, askers = next_leaf(tree, points, scratch.limits, squared, home, step + 1)
-            if not askers:
+            step, reaching = next_leaf(tree, points, scratch.limits, squared, home, step + 1)
+            if not reaching:
                 break
             block = 2 * (step ^ home)
             real = real_lanes(refs, block), real_lanes(refs, block + 1)
-            while askers:
-                lane = first_lane(askers)
-                askers ^= 1 << lane
+            while reaching:
+                lane = first_lane(reaching)
+                reaching ^= 1 << lane
                 sure, possible = (0, 0), (-1, -1)
                 if len(queries.codes):
                     left, right = estimates(queries, packet, lane, refs, block)
@@ -101,17 +112,17 @@ def keep_smallest(
         while True:
             if unseeded:
                 leaf = own_homes[first_lane(unseeded)]
-                askers = unseeded & ~(load(own_homes) != leaf)
-                unseeded ^= askers
+                reaching = unseeded & ~(load(own_homes) != leaf)
+                unseeded ^= reaching
             else:
-                step, askers = next_leaf(tree, points, scratch.limits, squared, home, step + 1)
-                if not askers:
+                step, reaching = next_leaf(tree, points, scratch.limits, squared, home, step + 1)
+                if not reaching:
                     break
                 leaf = step ^ home
-                askers &= load(own_homes) != leaf
-            while askers:
-                lane = first_lane(askers)
-                askers ^= 1 << lane
+                reaching &= load(own_homes) != leaf
+            while reaching:
+                lane = first_lane(reaching)
+                reaching ^= 1 << lane
                 possible = (-1, -1)
                 if len(queries.codes):
                     left, right = estimates(queries, packet, lane, refs, 2 * leaf)

@@ -155,12 +155,12 @@ def next_leaf(tree: Tree, packet: Array, limits: Array, squared: bool, home: int
     width = len(tree.marker)
     while step < width:
         for level in range(first_lane(step | width), -1, -1):  # the subtrees that start here, largest first
-            askers = _within_reach(tree, (width + (step ^ home)) >> level, packet, limits, squared)
-            if not askers:
+            reaching = _within_reach(tree, (width + (step ^ home)) >> level, packet, limits, squared)
+            if not reaching:
                 step += 1 << level
                 break
             if level == 0:
-                return step, askers
+                return step, reaching
     return step, 0
 
 

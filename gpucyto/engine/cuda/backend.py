@@ -12,6 +12,7 @@ from gpucyto.engine.backend import Backend, Metric, sum_limit
 from gpucyto.engine.cuda.byte_filter import ByteFilter
 from gpucyto.engine.cuda.launch import NO_KEY, Kernels, compiled
 from gpucyto.engine.cuda.source import Tile
+from gpucyto.options import BackendName
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -39,7 +40,7 @@ def _within_memory(method: Method) -> Method:
 class CudaBackend(Backend):
     """Results are on the device if an input is, and otherwise on the host."""
 
-    name = "cuda"
+    name: BackendName = "cuda"
     takes_device_arrays = True
 
     def __init__(

@@ -1,15 +1,11 @@
 """Finding out whether there is a GPU whose answers can be trusted."""
 
-import logging
-
 from gpucyto.engine.backend import Backend
 from gpucyto.engine.cuda.backend import CudaBackend
 from gpucyto.engine.cuda.byte_filter import ByteFilter
 from gpucyto.engine.cuda.cuml import CumlBackend, cuml_searcher
 from gpucyto.engine.selftest import disagreements
-from gpucyto.errors import BackendError
-
-log = logging.getLogger("gpucyto")
+from gpucyto.errors import BackendError, warn
 
 FIRST_WITHOUT_BYTE_SAD = 120  # from this compute capability on, __vsadu4 takes four instructions
 
@@ -41,10 +37,12 @@ def with_cuml_throughout(backend: Backend | str) -> CumlBackend:
 def _with_cuml(plain: CudaBackend) -> CudaBackend:
     try:
         backend = CumlBackend(plain, cuml_searcher(), least_k=2)
-        if not (wrong := disagreements(backend)):
-            return backend
-        log.warning(f"cuML is not used: it gave wrong answers for {', '.join(wrong)}.")
+        wrong = disagreements(backend)
     except Exception as error:
         if not (isinstance(error, ModuleNotFoundError) and error.name in ("cuml", "cuml.neighbors")):
-            log.warning(f"cuML is installed but not used ({type(error).__name__}: {error}).")
-    return plain
+            warn(f"cuML is installed but not used ({type(error).__name__}: {error}).")
+        return plain
+    if wrong:
+        warn(f"cuML is not used: it gave wrong answers for {', '.join(wrong)}.")
+        return plain
+    return backend

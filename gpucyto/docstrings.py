@@ -1,0 +1,156 @@
+"""The descriptions of parameters that several public functions share.
+
+In the docstring of a function marked `@documented`, a line that holds only `{name}` stands for the text of that name.
+"""
+
+import re
+import textwrap
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+SHARED = {
+    "samples": """
+        samples
+            One sample or several: FCS files, event tables, folders, globs, `read_fcs` results, DataFrames, AnnData
+            or arrays with a row per event. A mapping gives them names.
+    """,
+    "pair": """
+        a, b
+            The two samples: each an FCS file, an event table, a `read_fcs` result, a DataFrame, an AnnData or an
+            array with a row per event.
+    """,
+    "markers": """
+        markers
+            The markers to compare events by: a list of names or column numbers, text such as ``"CD3,CD4"``, or a
+            panel table. By default, the antibodies that all samples share.
+    """,
+    "reading": """
+        panel
+            A table of ``fcs_colname``, ``antigen`` and, optionally, ``marker_class``, which names the channels.
+        transform
+            ``"auto"`` applies arcsinh to raw samples, and leaves transformed ones and bare arrays as they are.
+            The other choices apply to every sample.
+        cofactor
+            Of arcsinh: a number, or one per marker, such as ``{"*": 150, "CD3": 600}``. By default it suits the
+            instrument.
+        compensation
+            ``"auto"`` for each file's own spillover matrix, ``"none"``, or a table that holds a matrix. The default
+            is ``"auto"`` or, with a saved tree, the tree's choice.
+    """,
+    "spade": """
+        k
+            The number of nodes.
+        {seed}
+        preset
+            ``"paper"`` is the published procedure. Each setting below, unless None, replaces the preset's.
+        radius_multiple
+            The radius within which density is counted, in median distances to the nearest neighbour.
+        radius_cap
+            The largest share of a file that a typical cell's neighbourhood may hold. 1 is no cap.
+        outlier_percentile
+            Cells at or below this percentile of density are left out of the pool.
+        target_share, target_number, target_percentile
+            How far each file is thinned: to a share of its cells, to a number of them, or to a percentile of its
+            density. Give at most one.
+        exact_counts
+            Whether to count density against all cells of a file, which takes quadratic time.
+        pool_size
+            The most cells to cluster.
+        clustering
+            ``"ward"`` for Ward's linkage, or ``"rounds"`` for the paper's rounds of merging.
+    """,
+    "annotations": """
+        design
+            A table of ``file`` and ``reference``, or a mapping from one to the other, for fold changes.
+        groups
+            A number of node groups to suggest, or a table of ``node`` and ``group``. Each group gets statistics.
+    """,
+    "refusal": """
+        preset
+            ``"default"`` refuses to match populations that lie too far apart. ``"paper"`` refuses none.
+        max_range_share, max_sd
+            Two populations are too far apart if, in some marker, their means differ by more than both this share
+            of the marker's range (0.35) and so many standard deviations (2.5).
+    """,
+    "bins": """
+        bins
+            The number of adaptive bins. Tied values may lower it.
+        events_per_bin
+            Instead of `bins`: all bins are halved while they hold at least so many events.
+    """,
+    "unlabelled": """
+        k
+            The number of clusters in a sample that has no labels. Two markers are clustered by DBM instead.
+        {seed}
+    """,
+    "seed": """
+        seed
+            One seed gives the same result on every machine.
+    """,
+    "search": """
+        queries, refs
+            NumPy or CuPy arrays, with a row per event and the same markers. Results are arrays of the same kind.
+    """,
+    "metric": """
+        metric
+            The distance between two events.
+    """,
+    "backend": """
+        backend
+            Where distances are computed. ``"auto"`` takes the fastest that runs. All give the same answer.
+    """,
+    "workers": """
+        {backend}
+        client
+            A Dask client, whose workers then read and process the samples.
+        progress
+            Whether to show each stage's progress.
+    """,
+    "out": """
+        out
+            A folder for the tables, figures and labelled copies that the command writes. It must be new, empty, or
+            this very run's.
+        figures
+            The format of the figures in `out`.
+    """,
+    "anndata": """
+        layer
+            The layer to use in place of ``X``.
+        key_added
+            The key in ``obs`` and ``uns`` for the results.
+        copy
+            Whether to return a changed copy, instead of changing `adata`.
+    """,
+    "simulation": """
+        events
+            The number of events in a sample.
+        markers
+            The number of markers: first those of ``LINEAGE``, then those of ``SIGNALLING``, and then dim ones.
+        {seed}
+    """,
+    "sample": """
+        sample
+            The name of one sample to show. By default, all of them together.
+    """,
+    "ax": """
+        ax
+            The Matplotlib axes to draw on. By default, those of a new figure.
+    """,
+}
+
+
+def documented(function: Function) -> Function:
+    """Put the shared texts into a function's docstring."""
+    if function.__doc__:
+        function.__doc__ = _expand(function.__doc__)
+    return function
+
+
+def _expand(text: str) -> str:
+    def shared_text(placeholder: re.Match[str]) -> str:
+        indent, name = placeholder.groups()
+        return textwrap.indent(_expand(textwrap.dedent(SHARED[name]).strip()), indent)
+
+    return re.sub(r"^( *)\{(\w+)\}$", shared_text, text, flags=re.MULTILINE)

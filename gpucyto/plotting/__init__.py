@@ -1,0 +1,1 @@
+"""Figures and the HTML report, drawn from plain arrays and tables."""

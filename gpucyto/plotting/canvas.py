@@ -1,0 +1,69 @@
+"""What all figures share."""
+
+from pathlib import Path
+from typing import Any, NamedTuple, get_args
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from gpucyto.engine.arrays import Array
+from gpucyto.errors import check_choice
+from gpucyto.io.files import writing
+from gpucyto.options import FigureFormat
+
+ABSENT = "#d4d4d4"
+MOST_TICKS = 60
+_TAB20 = colormaps["tab20"](np.r_[0:14:2, 16:20:2, 1:14:2, 17:20:2])  # strong ones first, and no grey
+
+
+class Page(NamedTuple):
+    """A figure's size in inches, and its grid of axes."""
+
+    width: float
+    height: float
+    rows: int = 1
+    columns: int = 1
+
+    def axes_or_new(self, given: Any) -> Any:
+        """The caller's axes, or new ones in a pyplot figure, which a notebook then shows."""
+        if given is not None:
+            return given
+        from matplotlib import pyplot
+
+        return pyplot.subplots(self.rows, self.columns, figsize=(self.width, self.height), layout="constrained")[1]
+
+    def for_file(self) -> Any:
+        """Axes that need no window and no pyplot."""
+        return Figure(figsize=(self.width, self.height), layout="constrained").subplots(self.rows, self.columns)
+
+    def bare_for_file(self) -> Any:
+        """The same for panels without ticks, which fixed margins draw in half the time."""
+        margins = {"left": 0.01, "right": 0.99, "bottom": 0.1 / self.height, "top": 1 - 0.4 / self.height}
+        figure = Figure(figsize=(self.width, self.height))
+        return figure.subplots(self.rows, self.columns, gridspec_kw=margins | {"wspace": 0.02})
+
+
+def text(name: object) -> str:
+    """A user's text, which Matplotlib must not take for mathematics."""
+    return str(name).replace("$", r"\$")
+
+
+def category_colors(count: int) -> Array:
+    return _TAB20[np.arange(count) % len(_TAB20)]
+
+
+def label_ticks(ax: Axes, columns: Any, rows: Any) -> None:
+    """Name the cells of an image, skipping some where there are many."""
+    for axis, names, rotation in ((ax.xaxis, columns, 90), (ax.yaxis, rows, 0)):
+        step = -(-len(names) // MOST_TICKS)
+        labels = [text(name) for name in names[::step]]
+        axis.set_ticks(range(0, len(names), step), labels, fontsize=8, rotation=rotation)
+
+
+def save(axes: Any, path: Path) -> None:
+    kind = check_choice(f"The format of {path}", path.suffix[1:].lower(), get_args(FigureFormat))
+    figure = np.ravel(axes)[0].figure
+    with writing(path) as file:
+        figure.savefig(file, format=kind, dpi=min(130, 2600 / figure.get_figwidth()))

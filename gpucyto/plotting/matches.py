@@ -1,0 +1,97 @@
+"""Drawing the scores, events and differences of two matched samples."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Rectangle
+
+from gpucyto.engine.arrays import Array
+from gpucyto.plotting.canvas import Page, label_ticks, text
+
+SCORES_PAGE = Page(8, 7)
+PAIR_PAGE = Page(11, 5.5, columns=2)
+DIFFERENCES_PAGE = Page(12, 7, rows=2, columns=3)
+MARKS = {"match": "#1b9e3e", "split": "#8e44ad", "refused": "#d62728"}
+SIDE_COLORS = ("#1f77b4", "#ff7f0e")
+BACKGROUND = (0.83, 0.83, 0.83, 1.0)
+MOST_NAMED = 20
+OVERLAID_EVENTS = 3000
+
+
+class Scatter(NamedTuple):
+    """One sample's events in a plane."""
+
+    title: str
+    points: Array
+    codes: Array  # each event's population from 1, or 0 for background
+    names: Sequence[Any]  # of the populations
+    colors: Sequence[Any]
+
+
+def draw_scores(ax: Axes, scores: pd.DataFrame, marks: Iterable[tuple[Any, Any, str]], samples: Sequence[str]) -> None:
+    """Each mark is a row's name, a column's name, and one of MARKS."""
+    image = ax.imshow(scores, "Blues_r", vmin=0, aspect="auto")
+    if max(scores.shape) <= MOST_NAMED:
+        for (row, column), score in np.ndenumerate(scores.to_numpy()):
+            shade = "white" if score < 0.4 * image.get_clim()[1] else "black"
+            ax.text(column, row, f"{score:.2f}", ha="center", va="center", fontsize=8, color=shade)
+    width = min(3, 60 / max(scores.shape))
+    for a, b, kind in marks:
+        corner = (scores.columns.get_loc(b) - 0.45, scores.index.get_loc(a) - 0.45)
+        ax.add_patch(Rectangle(corner, 0.9, 0.9, fill=False, edgecolor=MARKS[kind], linewidth=width))
+    label_ticks(ax, scores.columns, scores.index)
+    ax.set(ylabel=text(samples[0]), xlabel=text(samples[1]))
+    keys = [Line2D([], [], color=color, linewidth=3) for color in MARKS.values()]
+    ax.legend(keys, list(MARKS), loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
+    ax.figure.colorbar(image, ax=ax, label="QF distance")
+
+
+def draw_pair(axes: Any, samples: Sequence[Scatter], axis_names: Sequence[str]) -> None:
+    for ax, sample in zip(axes, samples, strict=True):
+        _draw_events(ax, sample)
+        ax.set(title=text(sample.title), xlabel=text(axis_names[0]), ylabel=text(axis_names[1]))
+    axes[1].sharex(axes[0])
+    axes[1].sharey(axes[0])
+    axes[0].update_datalim(samples[1].points)
+    axes[0].autoscale()
+
+
+def _draw_events(ax: Axes, sample: Scatter) -> None:
+    for code in np.unique(sample.codes):
+        points = sample.points[sample.codes == code]
+        color = sample.colors[code - 1] if code else BACKGROUND
+        ax.plot(*points.T, ".", color=color, markersize=1.5, alpha=0.5, rasterized=True)
+        if code and len(sample.names) <= MOST_NAMED:
+            x, y = np.median(points, axis=0)
+            box = {"facecolor": "white", "edgecolor": color, "alpha": 0.85, "boxstyle": "round"}
+            ax.text(x, y, text(sample.names[code - 1]), fontsize=8, ha="center", bbox=box)
+
+
+def draw_differences(
+    axes: Any, events: Sequence[pd.DataFrame], ranked: pd.DataFrame, title: str, samples: Sequence[str]
+) -> None:
+    """The first row of axes shows the top single markers of `ranked`, and the second its top pairs."""
+    is_single = ranked["second"] == ""
+    for row, top in zip(axes, (ranked[is_single], ranked[~is_single]), strict=True):
+        for ax in row[len(top) :]:
+            ax.set_axis_off()
+        for ax, (first, second, distance) in zip(row, top.itertuples(index=False), strict=False):
+            _overlay(ax, events, first, second)
+            ax.set_title(f"QF {distance:.3f}")
+    axes[0][0].figure.suptitle(text(title))
+    axes[0][0].legend([Line2D([], [], color=color) for color in SIDE_COLORS], map(text, samples), fontsize=8)
+
+
+def _overlay(ax: Axes, tables: Sequence[pd.DataFrame], first: str, second: str) -> None:
+    edges = np.histogram_bin_edges(pd.concat([table[first] for table in tables]), 60)
+    for table, color in zip(tables, SIDE_COLORS, strict=True):
+        if second:
+            some = table.iloc[:: max(1, len(table) // OVERLAID_EVENTS)]
+            ax.plot(some[first], some[second], ".", color=color, markersize=2, alpha=0.4, rasterized=True)
+        else:
+            ax.stairs(100 * np.histogram(table[first], edges)[0] / len(table), edges, color=color)
+    ax.set(xlabel=text(first), ylabel=text(second or "percent"))

@@ -1,0 +1,96 @@
+"""Fitting a saved tree's recipe to later samples.
+
+The markers and the scale are the tree's. All that is left to decide is where each marker is in a later sample, and
+whether that sample is still raw. An option changes only what it names, and never the scale of the tree's markers.
+"""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gpucyto.errors import InputError
+from gpucyto.io.sources import Source
+from gpucyto.preprocess.compensation import parse_compensation
+from gpucyto.preprocess.infer import Inspected, Reading, inspect_samples, measured_markers
+from gpucyto.preprocess.panel import read_panel
+from gpucyto.preprocess.recipe import Batch, Recipe
+from gpucyto.preprocess.scale import RAW, Request, Scale, check_one_scale, parse_request, typical_scale
+from gpucyto.preprocess.transforms import UNCHANGED, Transform
+
+
+def extend_recipe(saved: Recipe, sources: Sequence[Source], reading: Reading) -> Batch:
+    """The saved recipe, with a transform for each marker that only the later samples measure."""
+    panel = None if reading.panel is None else read_panel(reading.panel, sources)
+    sources = [_renamed(source, saved) for source in sources]
+    samples = inspect_samples(sources, saved.markers, panel, (), keep_spelling=True)
+
+    request = parse_request(reading.transform, reading.cofactor, [each.columns for each in samples])
+    usual = statistics.mode(saved.transforms.values())
+    later_scale = typical_scale([each.scale for each in samples])
+    transforms = {
+        name: _as_asked(request, name, saved.transforms.get(name, usual), later_scale)
+        for name in measured_markers(samples)
+    }
+    if request.is_automatic:
+        _check_like_the_trees(samples, saved)
+    else:
+        _check_options(samples, saved, transforms)
+
+    spillover = parse_compensation(reading.compensation, default=saved.spillover)
+    may_skip = request.is_automatic and not saved.always_transforms
+    inputs = [
+        each.as_input(spillover, is_transformed=may_skip and each.scale.kind == "already transformed")
+        for each in samples
+    ]
+    reasons = {"markers": "the tree's", "transforms": "the tree's" if request.is_automatic else "as asked"}
+    return Batch(replace(saved, transforms=transforms, spillover=spillover, reasons=reasons), tuple(inputs))
+
+
+def _renamed(source: Source, saved: Recipe) -> Source:
+    """With the names that the tree's panel gave."""
+    names = zip(source.channels, source.markers, strict=True)
+    return replace(source, markers=tuple(saved.renamed.get((channel, marker), marker) for channel, marker in names))
+
+
+def _as_asked(request: Request, name: str, saved: Transform, scale: Scale) -> Transform:
+    if cofactor := request.cofactors.get(name, request.cofactors.get("*")):
+        return Transform("arcsinh", cofactor)
+    if request.kind == "auto" and request.cofactors and saved == UNCHANGED and scale.kind in RAW:
+        return scale.transform("arcsinh")
+    if request.kind in ("auto", saved.kind):
+        return saved
+    return scale.transform(request.kind)
+
+
+def _check_like_the_trees(samples: Sequence[Inspected], saved: Recipe) -> None:
+    """Where the user settled the scale of the tree's own samples, that holds for later ones like them."""
+    if saved.always_transforms and saved.scale.kind not in RAW:
+        return
+    settled = {"already transformed"} if saved.always_transforms else set()
+    if saved.scale.kind == "unclear":
+        settled |= {"unclear", *RAW}
+    judged = [(each.source, each.scale) for each in samples if each.scale.kind not in settled]
+    check_one_scale(judged, saved.scale, "the tree's samples")
+
+
+def _check_options(samples: Sequence[Inspected], saved: Recipe, transforms: dict[str, Transform]) -> None:
+    for marker in saved.markers:
+        asked = transforms[marker]
+        own = saved.transforms[marker]
+        for sample in samples:
+            if asked != own and not _needs_converting(sample.scale, saved, asked):
+                raise InputError(
+                    f"The tree has {marker} on one scale ({own}), and the options would put {sample.source} on "
+                    f"another ({asked}). Leave out the transform and cofactor, or build a new tree."
+                )
+
+
+def _needs_converting(scale: Scale, saved: Recipe, asked: Transform) -> bool:
+    """Whether a sample differs from the tree's own, so that it takes another transform to reach their scale."""
+    is_raw = scale.kind in RAW or scale.looks_raw
+    if asked == UNCHANGED:
+        return not is_raw and scale.kind != saved.scale.kind
+    if saved.scale.kind in RAW:
+        return scale.kind in RAW and not scale.is_like(saved.scale)
+    tree_is_unchanged = all(saved.transforms[marker] == UNCHANGED for marker in saved.markers)
+    return tree_is_unchanged and (is_raw or scale.kind != saved.scale.kind)

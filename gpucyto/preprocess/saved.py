@@ -1,0 +1,56 @@
+"""A recipe as JSON, as a saved tree holds it."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from gpucyto.errors import check_choice, check_number
+from gpucyto.preprocess.compensation import Spillover
+from gpucyto.preprocess.recipe import Recipe
+from gpucyto.preprocess.scale import Scale
+from gpucyto.preprocess.transforms import UNCHANGED, Transform
+
+
+def recipe_to_json(recipe: Recipe) -> dict[str, Any]:
+    compensation: Any = recipe.spillover
+    if isinstance(compensation, Spillover):
+        compensation = vars(compensation) | {"matrix": compensation.matrix.tolist()}
+    return {
+        "markers": recipe.markers,
+        "transforms": {name: asdict(transform) for name, transform in recipe.transforms.items()},
+        "technical": recipe.technical,
+        "scale": {"kind": recipe.scale.kind, "top": recipe.scale.top},
+        "always_transforms": recipe.always_transforms,
+        "compensation": compensation,
+        "renamed": [[channel, in_file, marker] for (channel, in_file), marker in recipe.renamed.items()],
+        "reasons": recipe.reasons,
+    }
+
+
+def recipe_from_json(saved: Mapping[str, Any]) -> Recipe:
+    """Raises ValueError, LookupError or TypeError if the JSON is damaged."""
+    markers = tuple(saved["markers"])
+    transforms = {name: _transform(**fields) for name, fields in saved["transforms"].items()}
+    is_changed = any([transforms[marker] != UNCHANGED for marker in markers])  # noqa: C419 (each must have one)
+    scale = Scale(**saved["scale"])
+    spillover = saved["compensation"]
+    if not isinstance(spillover, str):
+        spillover = Spillover(tuple(spillover["names"]), np.array(spillover["matrix"], float), spillover["origin"])
+    return Recipe(
+        markers,
+        transforms,
+        technical=tuple(saved["technical"]),
+        scale=scale,
+        # Format 1 does not say. But only the user can have asked to transform what passed for transformed.
+        always_transforms=saved.get("always_transforms", is_changed and scale.kind == "already transformed"),
+        spillover=spillover,
+        renamed={(channel, in_file): marker for channel, in_file, marker in saved["renamed"]},
+        reasons=saved.get("reasons", {}),
+    )
+
+
+def _transform(kind: Any, parameter: float) -> Transform:
+    check_choice("transform", kind, ("arcsinh", "logicle", "none"))
+    return Transform(kind, check_number("its parameter", parameter, 0))

@@ -1,1 +1,0 @@
-"""QFMatch (Orlova et al. 2018) and DBM (Walther et al. 2009) on arrays of transformed events."""

@@ -1,0 +1,274 @@
+"""QFMatch across a batch: against a reference sample, through a template, or between two classes of samples."""
+
+import logging
+from dataclasses import dataclass, replace
+from numbers import Integral
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gpucyto.docstrings import documented
+from gpucyto.engine.arrays import Array
+from gpucyto.engine.select import get_backend
+from gpucyto.errors import InputError, check_integer
+from gpucyto.io.design import find_sample
+from gpucyto.io.sources import Opener, Samples
+from gpucyto.options import BackendName, Cofactor, FigureFormat, Markers, PathLike, Preset, Table, TransformName
+from gpucyto.preprocess.infer import Reading
+from gpucyto.preprocess.reading import open_batch
+from gpucyto.preprocess.recipe import Batch, Values
+from gpucyto.qfmatch.labels import BatchLabels, identity_of, label_columns, label_sources, write_key
+from gpucyto.qfmatch.result import MatchResult, match_populations
+from gpucyto.qfmatch.settings import AUTOMATIC_K, MatchSettings
+from gpucyto.qfmatch.steps.closeness import RefusalRule, make_rule
+from gpucyto.qfmatch.steps.distance import QuadraticForm
+from gpucyto.qfmatch.template import Template, build_template
+from gpucyto.runtime.copies import copy_path, write_copy
+from gpucyto.runtime.job import Job, RunOptions, start_job
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+log = logging.getLogger("gpucyto")
+
+
+@documented
+def match_samples(
+    samples: Samples,
+    labels: BatchLabels = None,
+    *,
+    markers: "Markers | None" = None,
+    reference: int | PathLike | None = None,
+    preset: Preset = "default",
+    max_range_share: float | None = None,
+    max_sd: float | None = None,
+    bins: int | None = None,
+    events_per_bin: float | None = None,
+    k: int = AUTOMATIC_K,
+    seed: int = 0,
+    panel: "Table | None" = None,
+    transform: TransformName = "auto",
+    cofactor: Cofactor | None = None,
+    compensation: "Table | None" = None,
+    backend: BackendName = "auto",
+    client: "Client | None" = None,
+    progress: bool = False,
+    out: PathLike | None = None,
+    figures: FigureFormat = "png",
+) -> Template:
+    """Give each population one identity across a batch. It may be absent from some samples.
+
+    The batch is binned once, on about 200,000 of its events, and by default into at most 4,096 bins.
+
+    Parameters
+    ----------
+    {samples}
+    labels
+        The samples' clusters: an array for each, the name of a column or channel, or a SPADE result. With None,
+        the samples are clustered first.
+    {markers}
+    reference
+        The name or index of a sample to match the others against, whose labels are then used. Without one,
+        populations keep labels that the samples agree on, or else are numbered from 1, most frequent first.
+    {refusal}
+    {bins}
+    {unlabelled}
+    {reading}
+    {workers}
+    {out}
+
+    Returns
+    -------
+    Template
+        Each population's frequency in each sample, and each event's population.
+
+    Examples
+    --------
+    >>> batch = gc.datasets.simulate_batch(samples=4, events=3000, markers=14)
+    >>> template = gc.match_samples(batch.samples, batch.populations, reference=0)
+    >>> template.frequencies.mean(axis=1).idxmax()
+    'CD4 T'
+    """
+    arguments = locals()
+    settings = MatchSettings.of(arguments)
+    options = RunOptions.of(arguments)
+    batch = open_batch(samples, Reading.of(arguments), label_columns(labels))
+    sources = label_sources(batch, labels)
+    place = _reference(batch, reference)
+    record = settings.describe() | {
+        "labels": labels if isinstance(labels, str) else None,
+        "reference": None if place is None else batch.names[place],
+    }
+    with start_job("match", batch, options, record, {"labels": identity_of(sources)}) as job:
+        template = build_template(batch, sources, place, settings, job)
+        if job.out:
+            _write_template(template, batch, job, job.out)
+    return template
+
+
+@documented
+def match_classes(
+    first: Samples,
+    second: Samples,
+    labels: BatchLabels = None,
+    *,
+    markers: "Markers | None" = None,
+    preset: Preset = "default",
+    max_range_share: float | None = None,
+    max_sd: float | None = None,
+    bins: int | None = None,
+    events_per_bin: float | None = None,
+    k: int = AUTOMATIC_K,
+    seed: int = 0,
+    panel: "Table | None" = None,
+    transform: TransformName = "auto",
+    cofactor: Cofactor | None = None,
+    compensation: "Table | None" = None,
+    backend: BackendName = "auto",
+    client: "Client | None" = None,
+    progress: bool = False,
+    out: PathLike | None = None,
+    figures: FigureFormat = "png",
+) -> MatchResult:
+    """Build a template of each of two classes of samples, all read on one scale, and match the two templates.
+
+    Parameters
+    ----------
+    first, second
+        The samples of each class, as `match_samples` takes them.
+    labels
+        As for `match_samples`, of the first class's samples and then the second's.
+    {markers}
+    {refusal}
+    {bins}
+    {unlabelled}
+    {reading}
+    {workers}
+    {out}
+
+    Returns
+    -------
+    MatchResult
+        Its percents are means over each class.
+
+    Examples
+    --------
+    >>> files = gc.datasets.simulate_batch(samples=4, events=3000).write("data")
+    >>> result = gc.match_classes("data/*reference.fcs", "data/*stimulated.fcs", markers=["CD3", "CD20"])
+    >>> len(result.matches)
+    3
+    """
+    arguments = locals()
+    settings = MatchSettings.of(arguments)
+    options = RunOptions.of(arguments)
+    columns = label_columns(labels)
+    opener = Opener(keeps_text=bool(columns))
+    first_class = opener.open_all(first)
+    batch = open_batch([*first_class, *opener.open_all(second)], Reading.of(arguments), columns)
+    sources = label_sources(batch, labels)
+    record = settings.describe() | {
+        "labels": labels if isinstance(labels, str) else None,
+        "first_class": len(first_class),
+    }
+
+    with start_job("match", batch, options, record, {"labels": identity_of(sources)}) as job:
+        templates = []
+        for name, members in {"first": slice(len(first_class)), "second": slice(len(first_class), None)}.items():
+            part = Batch(batch.recipe, batch.inputs[members])
+            template = build_template(part, sources[members], None, settings, job)
+            log.info(f"The {name} class: {', '.join(part.names)}. {template}.")
+            if job.out:
+                _write_template(template, part, job, job.out / name)
+            templates.append(template)
+        result = _match_templates(templates[0], templates[1], settings.rule, job.host_backend)
+        if job.out:
+            from gpucyto.qfmatch.output import write_match
+
+            write_match(result, job.out, figures)
+    return result
+
+
+@documented
+def match_templates(
+    a: Template,
+    b: Template,
+    *,
+    preset: Preset = "default",
+    max_range_share: float | None = None,
+    max_sd: float | None = None,
+    backend: BackendName = "auto",
+) -> MatchResult:
+    """Match the populations of two templates.
+
+    Parameters
+    ----------
+    a, b
+        Results of `match_samples`, with the same markers on the same scale.
+    {refusal}
+    {backend}
+
+    Returns
+    -------
+    MatchResult
+        Its percents are means over each template's samples.
+
+    Examples
+    --------
+    >>> batch = gc.datasets.simulate_batch(samples=4, events=3000, markers=14)
+    >>> a = gc.match_samples(batch.samples[:2], batch.populations[:2], reference=0)
+    >>> b = gc.match_samples(batch.samples[2:], batch.populations[2:], reference=0)
+    >>> gc.match_templates(a, b).match_of("B").b
+    ('B',)
+    """
+    markers = a.recipe.markers
+    if unshared := set(markers) ^ set(b.recipe.markers):
+        raise InputError(f"The templates need the same markers. Only one has {min(unshared)}.")
+    for marker in markers:
+        if (first := a.recipe.transforms[marker]) != (second := b.recipe.transforms[marker]):
+            raise InputError(f"The templates have {marker} on different scales: {first}, and {second}.")
+    return _match_templates(a, b, make_rule(preset, max_range_share, max_sd), backend)
+
+
+def _match_templates(a: Template, b: Template, rule: RefusalRule | None, backend: str) -> MatchResult:
+    """Each template keeps its own bins, and the quadratic form runs over both sets."""
+    from scipy.linalg import block_diag
+
+    markers = a.recipe.markers
+    columns = [b.recipe.markers.index(marker) for marker in markers]
+    centers = np.ascontiguousarray(np.vstack([a.centers, b.centers[:, columns]]))
+    form = QuadraticForm.of(block_diag(a.histograms, b.histograms), centers, get_backend(backend))
+    lined_up = replace(
+        b.populations, means=b.populations.means[:, columns], variances=b.populations.variances[:, columns]
+    )
+    return match_populations(form, a.populations, lined_up, rule, ("the first class", "the second class"), markers)
+
+
+def _reference(batch: Batch, reference: object) -> int | None:
+    if reference is None:
+        return None
+    if isinstance(reference, Integral):
+        return check_integer("reference", reference, 0, len(batch.inputs) - 1)
+    if name := find_sample(str(reference), batch.paths, "The reference"):
+        return batch.names.index(name)
+    raise InputError(f'The reference "{reference}" is not among the samples.')
+
+
+@dataclass(frozen=True, eq=False)
+class WriteCopy:
+    """The task of writing one sample's labelled copy."""
+
+    folder: Path
+    numbers: Array  # for each code
+
+    def __call__(self, sample: Values, codes: Array) -> None:
+        write_copy(self.folder, sample, self.numbers[codes])
+
+
+def _write_template(template: Template, batch: Batch, job: Job, folder: Path) -> None:
+    from gpucyto.qfmatch.output import write_template  # Matplotlib takes a second to import
+
+    task = WriteCopy(folder.absolute(), write_key(template.frequencies.index.tolist(), folder))
+    copies = [copy_path(folder, sample) for sample in batch.inputs]
+    job.gather("Writing", task, batch.inputs, extras=template.codes, copies=copies)
+    write_template(template, folder, job.options.figures)

@@ -1,0 +1,287 @@
+"""QF distances between whole samples: of a pair, of a batch, and marker by marker."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from gpucyto.docstrings import documented
+from gpucyto.engine.arrays import Array
+from gpucyto.engine.select import get_backend
+from gpucyto.errors import InputError, check_integer
+from gpucyto.io.sources import SampleLike, Samples, is_path
+from gpucyto.options import BackendName, Cofactor, FigureFormat, Markers, PathLike, Table, TransformName
+from gpucyto.preprocess.infer import Reading
+from gpucyto.preprocess.reading import open_batch, open_pair
+from gpucyto.preprocess.recipe import Values
+from gpucyto.qfmatch.steps.binning import Bins, bin_count
+from gpucyto.qfmatch.steps.distance import QuadraticForm, chi_square
+from gpucyto.qfmatch.steps.samples import bin_together, distance_between, events_for_bins, rank_markers, shared_bins
+from gpucyto.runtime.folder import RECORD
+from gpucyto.runtime.job import Job, RunOptions, start_job
+from gpucyto.spade.model import SpadeResult, load_run
+from gpucyto.spade.steps.random import draw, generator_for
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+@documented
+def qf_distance(
+    a: SampleLike,
+    b: SampleLike,
+    *,
+    markers: "Markers | None" = None,
+    bins: int | None = None,
+    events_per_bin: float | None = None,
+    panel: "Table | None" = None,
+    transform: TransformName = "auto",
+    cofactor: Cofactor | None = None,
+    compensation: "Table | None" = None,
+    backend: BackendName = "auto",
+) -> float:
+    """Measure the quadratic-form distance between two samples (Orlova et al. 2018).
+
+    The samples are binned together. By default, bins are halved while they hold 2 ln N events, up to 16,384 bins.
+
+    Parameters
+    ----------
+    {pair}
+    {markers}
+    {bins}
+    {reading}
+    {backend}
+
+    Returns
+    -------
+    float
+        0 for samples that are alike, and at most the square root of 2.
+
+    Examples
+    --------
+    >>> a = np.random.default_rng(0).normal(size=(10_000, 2))
+    >>> round(gc.qf_distance(a, a + [5, 0]), 1)
+    0.8
+    """
+    first, second = open_pair(a, b, Reading.of(locals())).points()
+    return distance_between(first, second, bins, events_per_bin, get_backend(backend))
+
+
+@documented
+def chi_square_distance(
+    a: SampleLike,
+    b: SampleLike,
+    *,
+    markers: "Markers | None" = None,
+    bins: int | None = None,
+    events_per_bin: float | None = None,
+    panel: "Table | None" = None,
+    transform: TransformName = "auto",
+    cofactor: Cofactor | None = None,
+    compensation: "Table | None" = None,
+    backend: BackendName = "auto",
+) -> float:
+    """Measure the chi-square distance on the bins of `qf_distance`, for comparison with it.
+
+    Parameters
+    ----------
+    {pair}
+    {markers}
+    {bins}
+    {reading}
+    {backend}
+
+    Returns
+    -------
+    float
+        From 0 to 2, which it is for any samples that do not overlap, however far apart.
+
+    Examples
+    --------
+    >>> a = np.random.default_rng(0).normal(size=(1000, 2))
+    >>> round(gc.chi_square_distance(a, a + 50), 1)
+    2.0
+    """
+    points = open_pair(a, b, Reading.of(locals())).points()
+    _, counts = bin_together(points, bins, events_per_bin, get_backend(backend))
+    return chi_square(counts)
+
+
+@documented
+def adaptive_bins(
+    samples: Samples,
+    *,
+    markers: "Markers | None" = None,
+    bins: int | None = None,
+    events_per_bin: float | None = None,
+    panel: "Table | None" = None,
+    transform: TransformName = "auto",
+    cofactor: Cofactor | None = None,
+    compensation: "Table | None" = None,
+    backend: BackendName = "auto",
+) -> Bins:
+    """Bin one sample, or several together, as `qf_distance` does.
+
+    Parameters
+    ----------
+    {samples}
+    {markers}
+    {bins}
+    {reading}
+    {backend}
+
+    Returns
+    -------
+    Bins
+        Each bin's limits, centre and count, and each event's bin.
+
+    Examples
+    --------
+    >>> gc.adaptive_bins(np.random.default_rng(0).normal(size=(1000, 2)), bins=4).counts.tolist()
+    [250, 250, 250, 250]
+    """
+    points = open_batch(samples, Reading.of(locals())).points()
+    made, _ = bin_together(points, bins, events_per_bin, get_backend(backend))
+    return made
+
+
+@documented
+def rank_differences(
+    a: SampleLike,
+    b: SampleLike,
+    *,
+    markers: "Markers | None" = None,
+    panel: "Table | None" = None,
+    transform: TransformName = "auto",
+    cofactor: Cofactor | None = None,
+    compensation: "Table | None" = None,
+    backend: BackendName = "auto",
+) -> pd.DataFrame:
+    """Rank markers and pairs of markers by how much two populations differ in them (Figure 7 of the paper).
+
+    Pairs are formed among the 12 markers that differ most.
+
+    Parameters
+    ----------
+    {pair}
+    {markers}
+    {reading}
+    {backend}
+
+    Returns
+    -------
+    pandas.DataFrame
+        The columns ``first``, ``second`` and ``distance``, largest first. ``second`` is empty for a single marker.
+
+    Examples
+    --------
+    >>> reference, stimulated = gc.datasets.simulate_batch(samples=2, events=3000).samples
+    >>> gc.rank_differences(reference, stimulated, markers=["CD45", "pS6"]).shape
+    (3, 3)
+    """
+    batch = open_pair(a, b, Reading.of(locals()))
+    first, second = batch.points()
+    return rank_markers(first, second, batch.recipe.markers, get_backend(backend))
+
+
+@documented
+def sample_distances(
+    samples: "Samples | SpadeResult",
+    *,
+    markers: "Markers | None" = None,
+    bins: int | None = None,
+    seed: int = 0,
+    panel: "Table | None" = None,
+    transform: TransformName = "auto",
+    cofactor: Cofactor | None = None,
+    compensation: "Table | None" = None,
+    backend: BackendName = "auto",
+    client: "Client | None" = None,
+    progress: bool = False,
+    out: PathLike | None = None,
+    figures: FigureFormat = "png",
+) -> pd.DataFrame:
+    """Measure the QF distance between every two samples of a batch, on one set of bins.
+
+    Parameters
+    ----------
+    {samples}
+        Or a SPADE result or run folder, whose nodes then serve as the bins.
+    {markers}
+    bins
+        The number of adaptive bins. By default, at most 4,096.
+    {seed}
+    {reading}
+    {workers}
+    {out}
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row and a column per sample.
+
+    Examples
+    --------
+    >>> gc.sample_distances(gc.datasets.simulate_batch(samples=4, events=1000).samples).shape
+    (4, 4)
+    """
+    reading = Reading.of(locals())
+    options = RunOptions.of(locals())
+    if is_path(samples) and (Path(samples) / RECORD).exists():
+        samples = load_run(samples)
+    if isinstance(samples, SpadeResult):
+        if bins is not None or not reading.is_default:
+            raise InputError("A run's distances come from its nodes, so options for reading and binning do not apply.")
+        return _between_nodes(samples, options)
+
+    bin_count(1, bins, None, 1)  # refuses a bad number before any file is read
+    settings = {"bins": bins, "seed": check_integer("seed", seed, 0)}
+    batch = open_batch(samples, reading)
+    with start_job("distances", batch, options, settings) as job:
+        drawn = job.gather("Sampling", Draw(events_for_bins(len(batch.inputs)), seed), batch.inputs)
+        shared = shared_bins(drawn, bins, None, get_backend(job.host_backend))
+        counts = job.gather("Counting", Count(shared), batch.inputs)
+        return _distances(np.array(counts), shared.centers, batch.names, job)
+
+
+def _between_nodes(result: SpadeResult, options: RunOptions) -> pd.DataFrame:
+    counts = result.counts.to_numpy().T
+    given = {"samples": result.samples, "tree": result.model.tree.digest(), "counts": zlib.crc32(counts.tobytes())}
+    with start_job("distances", None, options, {}, given) as job:
+        return _distances(counts, result.centers, result.samples, job)
+
+
+def _distances(counts: Array, centers: Array, names: Sequence[str], job: Job) -> pd.DataFrame:
+    form = QuadraticForm.of(counts, centers, get_backend(job.host_backend))
+    table = pd.DataFrame(form.distances(), pd.Index(names, name="sample"), list(names))
+    if job.out:
+        from gpucyto.qfmatch.output import write_distances  # Matplotlib takes a second to import
+
+        write_distances(table, job.out, job.options.figures)
+    return table
+
+
+@dataclass(frozen=True)
+class Draw:
+    """The task of drawing events at random from one sample."""
+
+    events: int
+    seed: int
+
+    def __call__(self, sample: Values) -> Array:
+        points = sample.points
+        return points[draw(generator_for(points, self.seed), len(points), self.events)]
+
+
+@dataclass(frozen=True)
+class Count:
+    """The task of counting one sample's events in each bin."""
+
+    bins: Bins
+
+    def __call__(self, sample: Values) -> Array:
+        return np.bincount(self.bins.locate(sample.points), minlength=len(self.bins))

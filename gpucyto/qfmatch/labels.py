@@ -1,0 +1,103 @@
+"""Where a sample's cluster labels come from: an array, a column, a SPADE result, or clustering it now."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from gpucyto.engine.arrays import Array
+from gpucyto.engine.select import get_backend
+from gpucyto.errors import InputError
+from gpucyto.io.tables import write_table
+from gpucyto.preprocess.recipe import Batch, Input, Values
+from gpucyto.qfmatch.settings import MatchSettings
+from gpucyto.qfmatch.steps.populations import Labels, encode_labels, label_array
+from gpucyto.spade.model import SpadeResult
+from gpucyto.spade.steps.downsample import distinct_cells, downsample, pool_cells
+from gpucyto.spade.steps.settings import Settings
+from gpucyto.spade.steps.tree import fit_tree
+
+SampleLabels: TypeAlias = ArrayLike | str | SpadeResult | None
+BatchLabels: TypeAlias = Sequence[SampleLabels] | Mapping[str, SampleLabels] | str | SpadeResult | None
+LabelSource: TypeAlias = Labels | str | None  # the labels themselves, their column, or None to cluster the sample
+
+POOL_PER_NODE = 250  # as in a default SPADE run
+
+
+def label_columns(labels: object) -> list[str]:
+    """The columns that labels are to be taken from."""
+    if isinstance(labels, Mapping):
+        labels = list(labels.values())
+    given = labels if isinstance(labels, list | tuple) else [labels]
+    return [each for each in given if isinstance(each, str)]
+
+
+def label_sources(batch: Batch, labels: Any) -> list[LabelSource]:
+    """Where each sample's labels come from."""
+    count = len(batch.inputs)
+    if labels is None or isinstance(labels, str | SpadeResult):
+        labels = [labels] * count
+    elif isinstance(labels, Mapping):
+        by_name = {str(name): own for name, own in labels.items()}
+        labels = [by_name[name] for name in batch.names if name in by_name]
+    if len(labels) != count:
+        raise InputError(f"There are {count} samples, but labels for {len(labels):,}.")
+
+    sources: list[LabelSource] = []
+    for place, (given, sample) in enumerate(zip(labels, batch.inputs, strict=True)):
+        if isinstance(given, SpadeResult):
+            given = _nodes_of(sample, given, place, count)
+        if given is not None and not isinstance(given, str):
+            given = encode_labels(given, sample.source.size, sample.source)
+        sources.append(given)
+    return sources
+
+
+def identity_of(sources: Sequence[LabelSource]) -> list[Any]:
+    """As part of a run's identity."""
+    return [
+        (each.names.tolist(), zlib.crc32(each.codes.data)) if isinstance(each, Labels) else each for each in sources
+    ]
+
+
+def labels_of(sample: Values, source: LabelSource, settings: MatchSettings, backend: str) -> Labels:
+    if isinstance(source, Labels):
+        return source
+    found = _cluster(sample.points, settings, backend) if source is None else sample.column(source)
+    return encode_labels(found, len(sample.points), sample.sample.source)
+
+
+def write_key(names: Sequence[Any], folder: Path) -> Array:
+    """A channel holds numbers only, so text is numbered. Writes the key, and returns the number for each code."""
+    are_numbers = all(isinstance(name, int) for name in names)
+    numbers = label_array(names if are_numbers else range(1, len(names) + 1))
+    write_table(folder / "clusters.csv", pd.DataFrame({"cluster": numbers[1:], "population": np.array(names, object)}))
+    return numbers
+
+
+def _nodes_of(sample: Input, result: SpadeResult, place: int, count: int) -> Array:
+    """A SPADE result's labels for a sample: by its name or, if it has none, by its place."""
+    source = sample.source
+    if not source.has_own_name and len(result.labels) == count:
+        return result.labels[place]
+    if len(result.labels) == 1 and (not source.has_own_name or result.samples == ["sample1"]):
+        return result.labels[0]
+    name = result.find_sample(str(source.path or source.name))
+    return result.labels[result.samples.index(name)]
+
+
+def _cluster(points: Array, settings: MatchSettings, backend: str) -> Array:
+    """By DBM on two markers, and otherwise by SPADE's steps."""
+    if points.shape[1] == 2:
+        from gpucyto.qfmatch.steps.dbm import dbm_clusters
+
+        return dbm_clusters(points)
+    engine = get_backend(backend)
+    k = len(distinct_cells(points[:: max(1, len(points) // 10_000)], settings.k))
+    spade = Settings(k=k, seed=settings.seed, pool_size=POOL_PER_NODE * k)
+    pool = pool_cells([downsample(points, spade, engine, len(points))], spade)
+    return fit_tree(pool, spade, engine).upsample(points, engine)[0]

@@ -1,0 +1,46 @@
+"""The tables and figures that matching leaves in a folder."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from gpucyto.io.files import write_text
+from gpucyto.io.tables import write_table
+from gpucyto.plotting.batches import BATCH_PAGE, plot_distances, plot_mds
+from gpucyto.plotting.canvas import save
+from gpucyto.plotting.matches import DIFFERENCES_PAGE, PAIR_PAGE, SCORES_PAGE
+from gpucyto.qfmatch.plots import plot_differences, plot_frequencies, plot_match, plot_scores
+from gpucyto.qfmatch.result import MatchResult
+from gpucyto.qfmatch.template import Template
+
+DIFFERENCE_FIGURES = 3  # for the matches with the highest scores
+
+
+def write_match(result: MatchResult, folder: Path, suffix: str) -> None:
+    """`suffix` is the figures' format."""
+    write_table(folder / "matches.csv", result.table)
+    write_table(folder / "scores.csv", result.scores.reset_index(allow_duplicates=True))
+    write_table(folder / "refused.csv", result.refused)
+    write_text(folder / "summary.txt", f"{result}\n")
+    save(plot_scores(result, ax=SCORES_PAGE.for_file()), folder / f"scores.{suffix}")
+    if result.sides is None:
+        return
+    save(plot_match(result, axes=PAIR_PAGE.for_file()), folder / f"samples.{suffix}")
+    if ranked := {match.names: result.differences(match) for match in result.matches}:
+        write_table(folder / "differences.csv", pd.concat(ranked, names=["a", "b"]).reset_index(["a", "b"]))
+    most_different = sorted(result.matches, key=lambda match: -match.score)[:DIFFERENCE_FIGURES]
+    for rank, match in enumerate(most_different, 1):
+        save(plot_differences(result, match, axes=DIFFERENCES_PAGE.for_file()), folder / f"differences_{rank}.{suffix}")
+
+
+def write_template(template: Template, folder: Path, suffix: str) -> None:
+    write_table(folder / "frequencies.csv", template.frequencies.reset_index(allow_duplicates=True))
+    write_table(folder / "members.csv", template.members)
+    write_table(folder / "means.csv", template.means.reset_index(allow_duplicates=True))
+    save(plot_frequencies(template, ax=BATCH_PAGE.for_file()), folder / f"frequencies.{suffix}")
+
+
+def write_distances(distances: pd.DataFrame, folder: Path, suffix: str) -> None:
+    write_table(folder / "distances.csv", distances.reset_index(allow_duplicates=True))
+    save(plot_distances(distances, ax=BATCH_PAGE.for_file()), folder / f"distances.{suffix}")
+    save(plot_mds(distances, ax=BATCH_PAGE.for_file()), folder / f"mds.{suffix}")

@@ -1,0 +1,63 @@
+"""The QF distance between whole sets of events, in all markers or in each one and pair."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from gpucyto.engine.arrays import Array, distinct_rows
+from gpucyto.engine.backend import Backend
+from gpucyto.engine.threads import thread_map
+from gpucyto.qfmatch.steps.binning import Bins, bin_count, make_bins, usual_events_per_bin
+from gpucyto.qfmatch.steps.distance import QuadraticForm, histograms
+
+SHARED_BINS = 4096  # a batch is binned once, into at most so many bins by default
+SHARED_EVENTS = 200_000  # on so many of its events
+RANKING_BINS = 256
+RANKING_EVENTS = 20_000
+PAIRED_MARKERS = 12
+
+
+def bin_together(
+    samples: Sequence[Array], bins: int | None, per_bin: float | None, engine: Backend
+) -> tuple[Bins, Array]:
+    """The bins, and a row of counts for each sample."""
+    points = np.ascontiguousarray(np.concatenate(samples))
+    made = make_bins(points, bin_count(len(points), bins, per_bin, usual_events_per_bin(len(points))), engine)
+    rows = np.repeat(np.arange(len(samples)), [len(each) for each in samples])
+    return made, histograms(rows, made.index, len(samples), len(made))
+
+
+def events_for_bins(samples: int) -> int:
+    """How many events each sample of a batch gives to `shared_bins`."""
+    return max(SHARED_EVENTS // samples, 100)
+
+
+def shared_bins(drawn: Sequence[Array], bins: int | None, per_bin: float | None, engine: Backend) -> Bins:
+    """Bins for a whole batch, from events drawn from each sample. The order of the samples does not matter."""
+    points = np.concatenate(drawn)
+    points = points[np.argsort(distinct_rows(points)[1])]
+    default_per_bin = max(usual_events_per_bin(len(points)), 2 * len(points) / SHARED_BINS + 1)
+    made = make_bins(points, bin_count(len(points), bins, per_bin, default_per_bin), engine)
+    return replace(made, index=np.empty(0, np.int64))
+
+
+def distance_between(a: Array, b: Array, bins: int | None, per_bin: float | None, engine: Backend) -> float:
+    made, counts = bin_together([a, b], bins, per_bin, engine)
+    return float(QuadraticForm.of(counts, made.centers, engine).distances()[0, 1])
+
+
+def rank_markers(a: Array, b: Array, names: Sequence[str], engine: Backend) -> pd.DataFrame:
+    first, second = (each[:: -(-len(each) // RANKING_EVENTS)] for each in (a, b))
+
+    def distance(columns: Sequence[int]) -> float:
+        return distance_between(first[:, columns], second[:, columns], RANKING_BINS, None, engine)
+
+    singles = thread_map(distance, [[at] for at in range(len(names))])
+    pairs = list(combinations(np.argsort(np.negative(singles), kind="stable")[:PAIRED_MARKERS], 2))
+    rows = [(name, "", score) for name, score in zip(names, singles, strict=True)]
+    rows += [(names[x], names[y], score) for (x, y), score in zip(pairs, thread_map(distance, pairs), strict=True)]
+    table = pd.DataFrame(rows, columns=["first", "second", "distance"])
+    return table.sort_values("distance", ascending=False, kind="stable", ignore_index=True)

@@ -1,1 +1,0 @@
-"""Results as files that people look at: figures, the HTML page, and the graph."""

@@ -1,0 +1,67 @@
+"""Each sample's labels in a run folder: a copy of an FCS file with a `cluster` channel, or a CSV column."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpucyto.engine.arrays import Array
+from gpucyto.io.event_tables import load_event_table
+from gpucyto.io.fcs.reader import read_fcs
+from gpucyto.io.fcs.writer import LABEL_CHANNEL, write_labelled_copy
+from gpucyto.io.paths import FCS_SUFFIXES, without_suffix
+from gpucyto.io.tables import write_table
+from gpucyto.preprocess.recipe import Input, Values
+
+
+def copy_path(folder: Path, sample: Input) -> Path:
+    """An absolute path, since a worker may run in another directory."""
+    file = sample.source.file
+    stem = _file_stem(sample.source.name)
+    if file is None:
+        return folder.absolute() / "labels" / f"{stem}.csv"
+    suffix = file.path.suffix if file.path.suffix.lower() in FCS_SUFFIXES else ".fcs"
+    return folder.absolute() / "fcs" / f"{stem}{suffix}"
+
+
+def write_copy(folder: Path, values: Values, labels: Array) -> None:
+    path = copy_path(folder, values.sample)
+    if original := values.sample.source.file:
+        write_labelled_copy(path, original, values.stored, labels)
+    else:
+        write_table(path, pd.DataFrame({LABEL_CHANNEL: labels}))
+
+
+@dataclass(frozen=True)
+class StoredLabels(Sequence[Array]):
+    """The labels in a run folder. Each sample's are read when they are asked for."""
+
+    paths: tuple[Path, ...]
+
+    @classmethod
+    def of_run(cls, folder: Path, files: Sequence[str], samples: Sequence[str]) -> "StoredLabels":
+        """`files` is the list in the folder's run.json."""
+        copies = [Path(file) for file in files if file.startswith(("fcs/", "labels/"))]
+        by_stem = {without_suffix(copy.name): copy for copy in copies}
+        return cls(tuple(folder.absolute() / by_stem[_file_stem(name)] for name in samples))
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return StoredLabels(self.paths[index])
+        path = self.paths[index]
+        if path.suffix == ".csv":
+            return load_event_table(path)[LABEL_CHANNEL].to_numpy(np.int32)
+        copy = read_fcs(path)
+        return copy.events[:, copy.channels.index(LABEL_CHANNEL)].astype(np.int32)
+
+
+def _file_stem(name: str) -> str:
+    """A name from a mapping is any text, and must not lead out of the folder."""
+    return re.sub(r"[/\\\x00]", lambda character: f"%{ord(character[0]):02X}", name)

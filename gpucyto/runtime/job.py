@@ -1,0 +1,252 @@
+"""One run's surroundings: its backend, executor, progress display, checkpoints and clock.
+
+A method gives a job its work as tasks. A task is a small frozen dataclass that is called with one sample's values,
+in this process or on a worker. The job reads the sample, checks that it is unchanged, and keeps the checkpoints.
+"""
+
+import logging
+import time
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_args
+
+import pandas as pd
+
+from gpucyto.engine.select import cpu_backend, get_backend
+from gpucyto.errors import check_choice
+from gpucyto.io.files import changed_error
+from gpucyto.io.objects import as_float32
+from gpucyto.options import BackendName, FigureFormat, Options, PathLike
+from gpucyto.preprocess.recipe import Batch, Input, Recipe, Values
+from gpucyto.runtime.executors import Executor, InProcess, OnDask
+from gpucyto.runtime.folder import RunFolder, open_folder
+from gpucyto.runtime.progress import show_progress
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+SAMPLES_PER_GPU = 4  # in flight at once, since the host's share of a sample takes longer than the GPU's
+
+log = logging.getLogger("gpucyto")
+
+
+@dataclass(frozen=True)
+class RunOptions(Options):
+    """Where a run computes and what it writes. None of this changes its answer."""
+
+    backend: BackendName = "auto"
+    client: "Client | None" = None
+    progress: bool = False
+    out: PathLike | None = None
+    figures: FigureFormat = "png"
+
+    def __post_init__(self) -> None:
+        check_choice("figures", self.figures, get_args(FigureFormat))
+
+
+class Job:
+    def __init__(self, options: RunOptions, recipe: Recipe | None) -> None:
+        self.options = options
+        self.recipe = recipe
+        self.folder: RunFolder | None = None
+        self.seconds: dict[str, float] = {}  # by stage
+        self.checksums: dict[str, int] = {}  # of the samples that this attempt has read, in a run with a folder
+        self.backend: str = options.backend  # of the tasks
+        self.host_backend: str = options.backend  # of the work between them
+        self.executor: Executor
+        if options.client:
+            self.executor = OnDask(options.client)
+            if options.backend != "numpy":
+                self.host_backend = cpu_backend().name  # the GPUs are the workers'
+        else:
+            self.executor = InProcess(SAMPLES_PER_GPU) if get_backend(self.backend).takes_device_arrays else InProcess()
+        self.device = self._call(_describe_backend, self.backend)
+        if options.client:
+            log.info(f"Backend of the workers: {self.device}")
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether the folder holds this run's results already."""
+        return bool(self.folder and self.folder.is_finished)
+
+    @property
+    def out(self) -> Path | None:
+        """The folder to write results to, if there are any to write."""
+        return self.folder.path if self.folder and not self.is_finished else None
+
+    @contextmanager
+    def stage(self, name: str, events: int = 0) -> Iterator[Callable[[int], None]]:
+        """Time and show a stage. Yields a function to call with each number of events done."""
+        started = time.perf_counter()
+        with show_progress(name, events) if self.options.progress else nullcontext(lambda _: None) as advance:
+            yield advance
+        self.seconds[name] = round(self.seconds.get(name, 0) + time.perf_counter() - started, 3)
+
+    def read(self, sample: Input) -> Values:
+        """One sample's values in this process, fit for a labelled copy."""
+        checksum, values = self._reading(_unchanged, for_copies=True)((sample, ()))
+        self._note(sample, checksum)
+        return values
+
+    def check(self, inputs: Sequence[Input]) -> None:
+        """Read the samples that have not been read yet, so that a bad or changed one stops the run now."""
+        if unread := [each for each in inputs if each.source.name not in self.checksums]:
+            self.gather("Checking", _ignore, unread)
+
+    def step(self, stage: str, task: Callable[[Item], Result], item: Item, checkpoint: type[Result]) -> Result:
+        """A stage of one call."""
+        if self.folder and self.folder.holds(stage):
+            log.info(f"{stage} was done earlier")
+            return self.folder.load(stage, checkpoint)
+        with self.stage(stage):
+            result = self._call(task, item)
+        if self.folder and self.out:
+            self.folder.store(stage, result, {})
+        return result
+
+    def map(
+        self,
+        stage: str,
+        task: Callable[..., Result],
+        inputs: Sequence[Input],
+        *,
+        extras: Sequence[Any] | None = None,
+        checkpoint: type[Result] | None = None,
+        copies: Sequence[Path] | None = None,
+    ) -> Iterator[tuple[int, Result]]:
+        """Yield each sample's index with `task(values)`, in any order.
+
+        `extras` holds a second argument of the task for each sample. With `checkpoint`, the type of the results,
+        they are kept for a later attempt. `copies` are the files that the task writes: if one is gone, it is redone.
+        """
+        folder = self.folder if checkpoint and self.out else None
+        todo = {index: (sample, (extras[index],) if extras else ()) for index, sample in enumerate(inputs)}
+        if folder and checkpoint:
+            done = [at for at in todo if folder.holds(f"{stage}-{at}") and (not copies or copies[at].exists())]
+            self.check([inputs[index] for index in done])
+            if done:
+                log.info(f"{stage}: {len(done)} of {len(inputs)} were done earlier")
+            for index in done:
+                del todo[index]
+                yield index, folder.load(f"{stage}-{index}", checkpoint)
+
+        with self.stage(stage, sum(inputs[index].source.size for index in todo)) as advance:
+            for index, (checksum, result) in self.executor.map(self._reading(task, for_copies=bool(copies)), todo):
+                source = inputs[index].source
+                self._note(inputs[index], checksum)
+                if folder:
+                    folder.store(f"{stage}-{index}", result, {source.name: checksum})
+                advance(source.size)
+                yield index, result
+
+    def gather(
+        self,
+        stage: str,
+        task: Callable[..., Result],
+        inputs: Sequence[Input],
+        *,
+        extras: Sequence[Any] | None = None,
+        checkpoint: type[Result] | None = None,
+        copies: Sequence[Path] | None = None,
+    ) -> list[Result]:
+        """The results of `map`, in the samples' order."""
+        results = dict(self.map(stage, task, inputs, extras=extras, checkpoint=checkpoint, copies=copies))
+        return [results[index] for index in range(len(inputs))]
+
+    def _call(self, task: Callable[[Item], Result], item: Item) -> Result:
+        return dict(self.executor.map(task, {0: item}))[0]
+
+    def _reading(self, task: Callable[..., Result], *, for_copies: bool) -> "_ReadAndRun[Result]":
+        assert self.recipe, "a job with no batch has no samples to read"
+        return _ReadAndRun(self.recipe, task, exact=for_copies and bool(self.out), with_checksum=bool(self.folder))
+
+    def _note(self, sample: Input, checksum: int) -> None:
+        """Stop if a sample differs from what this attempt, or an earlier one, has read."""
+        if self.folder:
+            name = sample.source.name
+            if self.checksums.setdefault(name, checksum) != checksum:
+                raise changed_error(sample.source)
+            if self.folder.checksums.get(name, checksum) != checksum:
+                raise self.folder.other_run(f": {sample.source} has changed since")
+
+
+@contextmanager
+def start_job(
+    command: str,
+    batch: Batch | None,
+    options: RunOptions,
+    settings: Mapping[str, Any],
+    given: Mapping[str, Any] | None = None,
+) -> Iterator[Job]:
+    """A job that owns the output folder, if there is one, and marks it finished unless the work raises.
+
+    `settings` go into run.json. `given` stands for whatever else decides the result, such as a design table.
+    """
+    job = Job(options, batch.recipe if batch else None)
+    if options.out is None:
+        yield job
+        return
+    record = {"gpucyto": own_version(), "command": command, "settings": dict(settings)}
+    record |= batch.describe() if batch else {}
+    with open_folder(Path(options.out), {**record, "given": given, "figures": options.figures}) as folder:
+        job.folder = folder
+        yield job
+        if folder.is_finished:
+            log.info(f"{folder.path} already holds the results of this run.")
+        else:
+            checksums = dict(sorted(job.checksums.items()))
+            folder.finish(record | {"backend": job.device, "seconds": job.seconds, "checksums": checksums})
+
+
+def own_version() -> str:
+    try:
+        return version("gpucyto")
+    except PackageNotFoundError:
+        return "not installed"
+
+
+@dataclass(frozen=True)
+class _ReadAndRun(Generic[Result]):
+    """What runs where the sample is read: the recipe, and then the task."""
+
+    recipe: Recipe
+    task: Callable[..., Result]
+    exact: bool
+    with_checksum: bool
+
+    def __call__(self, item: tuple[Input, tuple[Any, ...]]) -> tuple[int, Result]:
+        sample, extra = item
+        values = self.recipe.apply(sample, exact=self.exact)
+        checksum = _checksum(values) if self.with_checksum else 0
+        return checksum, self.task(values, *extra)
+
+
+def _checksum(values: Values) -> int:
+    """Of all that a result can take from a sample: its events, keywords, spillover and columns of text."""
+    source = values.sample.source
+    inverse = values.sample.compensation.inverse
+    checksum = zlib.crc32(ascii((source.keywords, inverse is None or inverse.tolist())).encode())
+    if source.fetch_columns:
+        for _, column in source.fetch_columns().items():
+            checksum = zlib.crc32(pd.util.hash_pandas_object(column, index=False).to_numpy().data, checksum)
+    return zlib.crc32(as_float32(values.stored).data, checksum)
+
+
+def _describe_backend(name: str) -> str:
+    backend = get_backend(name)
+    return f"{backend.name} ({backend.device})"
+
+
+def _unchanged(values: Values) -> Values:
+    return values
+
+
+def _ignore(values: Values) -> None:
+    """Reading a sample is all the checking that it needs."""

@@ -1,0 +1,159 @@
+"""SPADE on a batch: one read of each sample to downsample it, the tree, and a second read to label it."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from gpucyto.docstrings import documented
+from gpucyto.engine.arrays import Array
+from gpucyto.engine.select import get_backend
+from gpucyto.errors import InputError
+from gpucyto.io.sources import Samples
+from gpucyto.options import (
+    BackendName,
+    ClusteringName,
+    Cofactor,
+    Design,
+    FigureFormat,
+    Groups,
+    Markers,
+    PathLike,
+    Preset,
+    Table,
+    TransformName,
+)
+from gpucyto.preprocess.infer import Reading
+from gpucyto.preprocess.reading import open_batch
+from gpucyto.preprocess.recipe import Batch, Values
+from gpucyto.runtime.job import Job, RunOptions, start_job
+from gpucyto.spade.labelling import Annotations, label_batch
+from gpucyto.spade.model import SpadeModel, SpadeResult, load_run
+from gpucyto.spade.steps.downsample import DIAGNOSTICS, Downsampled, downsample, pool_cells
+from gpucyto.spade.steps.settings import Settings, make_settings
+from gpucyto.spade.steps.tree import Tree, fit_tree
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+@documented
+def fit_spade(
+    samples: Samples,
+    *,
+    markers: "Markers | None" = None,
+    k: int = 200,
+    seed: int = 0,
+    preset: Preset = "default",
+    design: "Design | None" = None,
+    groups: "Groups | None" = None,
+    panel: "Table | None" = None,
+    transform: TransformName = "auto",
+    cofactor: Cofactor | None = None,
+    compensation: "Table | None" = None,
+    radius_multiple: float | None = None,
+    radius_cap: float | None = None,
+    outlier_percentile: float | None = None,
+    target_share: float | None = None,
+    target_number: int | None = None,
+    target_percentile: float | None = None,
+    exact_counts: bool | None = None,
+    pool_size: int | None = None,
+    clustering: ClusteringName | None = None,
+    backend: BackendName = "auto",
+    client: "Client | None" = None,
+    progress: bool = False,
+    out: PathLike | None = None,
+    figures: FigureFormat = "png",
+) -> SpadeResult:
+    """Build a SPADE tree (Qiu et al. 2011), and label every event with its node.
+
+    With `out`, each sample's labels go to the folder and leave memory, and a stopped run goes on where it was.
+
+    Parameters
+    ----------
+    {samples}
+    {markers}
+    {spade}
+    {annotations}
+    {reading}
+    {workers}
+    {out}
+
+    Returns
+    -------
+    SpadeResult
+        The tree, each event's node, and each node's statistics in each sample.
+
+    Examples
+    --------
+    >>> batch = gc.datasets.simulate_batch(samples=2, events=2000)
+    >>> result = gc.fit_spade(batch.samples, markers=["CD3", "CD4", "CD8", "CD20", "CD14"], k=20)
+    >>> result.labels[0].shape
+    (2000,)
+    >>> result.counts.shape
+    (20, 2)
+    """
+    arguments = locals()
+    settings = make_settings(arguments)
+    options = RunOptions.of(arguments)
+    return run_spade(open_batch(samples, Reading.of(arguments)), settings, options, design, groups)
+
+
+def run_spade(
+    batch: Batch,
+    settings: Settings,
+    options: RunOptions,
+    design: "Design | None" = None,
+    groups: "Groups | None" = None,
+) -> SpadeResult:
+    if settings.k > sum(batch.sizes):
+        raise InputError(f"k is {settings.k:,}, but the samples have only {sum(batch.sizes):,} events. Lower k.")
+    annotations = Annotations.read(design, groups, batch, settings.k)
+    with start_job("spade", batch, options, asdict(settings), annotations.contents()) as job:
+        if options.out is not None and job.is_finished:
+            job.check(batch.inputs)
+            return load_run(options.out)
+        pool, densities = _pool_batch(batch, settings, job)
+        tree = job.step("Clustering", Cluster(settings, job.backend), pool, Tree)
+        model = SpadeModel(tree, batch.recipe, settings)
+        return SpadeResult.of(label_batch(batch, model, annotations, job, densities))
+
+
+@dataclass(frozen=True)
+class Downsample:
+    """The task of thinning one sample."""
+
+    settings: Settings
+    backend: str
+    batch_events: int
+
+    def __call__(self, sample: Values) -> Downsampled:
+        return downsample(sample.points, self.settings, get_backend(self.backend), self.batch_events)
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """The task of building the tree from the pool."""
+
+    settings: Settings
+    backend: str
+
+    def __call__(self, pool: Array) -> Tree:
+        return fit_tree(pool, self.settings, get_backend(self.backend))
+
+
+def _pool_batch(batch: Batch, settings: Settings, job: Job) -> tuple[Array, pd.DataFrame]:
+    """The pooled cells, and a table of each sample's densities."""
+    densities = np.empty((len(batch.inputs), len(DIAGNOSTICS)))
+    task = Downsample(settings, job.backend, sum(batch.sizes))
+
+    def one_at_a_time() -> Iterator[Downsampled]:
+        for index, sample in job.map("Downsampling", task, batch.inputs, checkpoint=Downsampled):
+            densities[index] = sample.diagnostics
+            yield sample
+
+    pool = pool_cells(one_at_a_time(), settings)
+    return pool, pd.DataFrame(densities, list(batch.names), DIAGNOSTICS).astype({"kept": int, "outliers": int})

@@ -1,0 +1,128 @@
+"""The second read of a batch: labelling every event, and summarising each node and group."""
+
+from dataclasses import dataclass, replace
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpucyto.engine.arrays import Array
+from gpucyto.engine.select import get_backend
+from gpucyto.errors import check_integer
+from gpucyto.io.design import read_design, read_groups
+from gpucyto.options import Design, Groups
+from gpucyto.preprocess.recipe import Batch, Values
+from gpucyto.runtime.copies import StoredLabels, copy_path, write_copy
+from gpucyto.runtime.job import Job
+from gpucyto.spade.folder import write_tables
+from gpucyto.spade.saved import FittedTree
+from gpucyto.spade.steps.groups import suggest_groups
+from gpucyto.spade.steps.tree import Tree
+from gpucyto.spade.tables import SpadeTables
+from gpucyto.stats.summary import Summary, summarise, summary_table
+
+
+@dataclass(frozen=True, eq=False)
+class Annotations:
+    """The user's design and groups, checked before the long work starts."""
+
+    design: pd.DataFrame | None
+    groups: pd.Series | int | None
+
+    @classmethod
+    def read(cls, design: "Design | None", groups: "Groups | None", batch: Batch, k: int) -> "Annotations":
+        samples = None if design is None else read_design(design, batch.paths)
+        if isinstance(groups, Integral):
+            return cls(samples, check_integer("groups", groups, 1, k))
+        return cls(samples, None if groups is None else read_groups(groups, k))
+
+    def contents(self) -> dict[str, Any]:
+        """As part of a run's identity."""
+        return {name: given.to_csv() if hasattr(given, "to_csv") else given for name, given in vars(self).items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """One sample's result, as plain arrays for its checkpoint."""
+
+    labels: Array  # empty once written to a folder
+    far_events: int
+    counts: Array  # of the nodes, and then of the groups
+    values: Array  # their statistics
+
+    def summary(self, rows: slice) -> Summary:
+        return Summary(self.counts[rows], self.values[:, rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Label:
+    """The task of labelling and summarising one sample."""
+
+    tree: Tree
+    group_of_node: Array  # from 1, or 0 for a node in no group
+    backend: str
+    folder: Path | None
+
+    def __call__(self, sample: Values) -> Labelled:
+        labels, distances = self.tree.upsample(sample.points, get_backend(self.backend))
+        columns = list(sample.sample.columns.values())
+        transforms = list(sample.transforms.values())
+        summaries = [summarise(sample.linear, columns, transforms, labels, self.tree.k)]
+        if group_count := int(self.group_of_node.max()):
+            summaries.append(summarise(sample.linear, columns, transforms, self.group_of_node[labels], group_count))
+        if self.folder:
+            write_copy(self.folder, sample, labels)
+        return Labelled(
+            labels=np.empty(0, labels.dtype) if self.folder else labels,
+            far_events=int((distances > self.tree.far_distance).sum()),
+            counts=np.concatenate([each.counts for each in summaries]),
+            values=np.hstack([each.values for each in summaries]),
+        )
+
+
+def label_batch(
+    batch: Batch, model: FittedTree, annotations: Annotations, job: Job, densities: pd.DataFrame | None = None
+) -> SpadeTables:
+    """Label the batch and fill the job's folder, if it has one. `densities` are more diagnostics, by sample."""
+    tree = model.tree
+    groups = suggest_groups(tree, annotations.groups) if isinstance(annotations.groups, int) else annotations.groups
+    group_of_node = np.zeros(tree.k + 1, np.int32)
+    if groups is not None:
+        group_of_node[groups.index] = pd.factorize(groups)[0] + 1
+
+    folder = job.out.absolute() if job.out else None
+    copies = [copy_path(folder, sample) for sample in batch.inputs] if folder else None
+    task = Label(tree, group_of_node, job.backend, folder)
+    results = job.gather("Upsampling", task, batch.inputs, checkpoint=Labelled, copies=copies)
+
+    def table(rows: slice, labels: pd.Index) -> pd.DataFrame:
+        markers = [list(sample.columns) for sample in batch.inputs]
+        return summary_table([each.summary(rows) for each in results], batch.names, markers, batch.sizes, labels)
+
+    diagnostics = pd.DataFrame(
+        {
+            "file": [str(path or "") for path in batch.paths.values()],
+            "events": batch.sizes,
+            "far_percent": 100 * np.array([each.far_events for each in results]) / batch.sizes,
+        },
+        pd.Index(batch.names, name="sample"),
+    )
+    result = SpadeTables(
+        model,
+        labels=StoredLabels(tuple(copies)) if copies else tuple(each.labels for each in results),
+        nodes=table(slice(tree.k), pd.RangeIndex(1, tree.k + 1, name="node")),
+        diagnostics=diagnostics if densities is None else diagnostics.join(densities),
+        design=annotations.design,
+    )
+    if groups is not None:
+        statistics = table(slice(tree.k, None), pd.Index(groups.unique(), name="group"))
+        result = replace(result, groups=groups, group_statistics=statistics)
+    if job.out:
+        with job.stage("Tables and figures"):
+            from gpucyto.spade.plots import write_figures  # Matplotlib takes a second to import
+
+            write_tables(result, job.out)
+            write_figures(result, job.out, job.options.figures)
+    return result

@@ -1,0 +1,175 @@
+"""Labelling later samples with a tree, and the two objects that can: a model and a result."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gpucyto.docstrings import documented
+from gpucyto.io.sources import Samples
+from gpucyto.options import BackendName, Cofactor, Design, FigureFormat, Groups, PathLike, Table, TransformName
+from gpucyto.preprocess.infer import Reading
+from gpucyto.preprocess.reading import open_later
+from gpucyto.runtime.job import RunOptions, start_job
+from gpucyto.spade.folder import read_tables
+from gpucyto.spade.labelling import Annotations, label_batch
+from gpucyto.spade.saved import FittedTree
+from gpucyto.spade.tables import SpadeTables
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+@documented
+def apply_tree(
+    tree: "SpadeModel | SpadeResult | PathLike",
+    samples: Samples,
+    *,
+    design: "Design | None" = None,
+    groups: "Groups | None" = None,
+    panel: "Table | None" = None,
+    transform: TransformName = "auto",
+    cofactor: Cofactor | None = None,
+    compensation: "Table | None" = None,
+    backend: BackendName = "auto",
+    client: "Client | None" = None,
+    progress: bool = False,
+    out: PathLike | None = None,
+    figures: FigureFormat = "png",
+) -> "SpadeResult":
+    """Label later samples with the nodes of a tree, reading them as the tree's own were read.
+
+    An option for reading changes only what it names. One that would put the samples on another scale than the
+    tree's is refused. This is also the `predict` method of a model and of a result.
+
+    Parameters
+    ----------
+    tree
+        A model, a result, a saved tree or the folder of a run.
+    {samples}
+    {annotations}
+    {reading}
+    {workers}
+    {out}
+
+    Returns
+    -------
+    SpadeResult
+        Its ``diagnostics["far_percent"]`` is the percent of each sample that is unlike anything in the tree.
+
+    Examples
+    --------
+    >>> first, later = gc.datasets.simulate_batch(samples=2, events=2000).samples
+    >>> result = gc.fit_spade(first, markers=gc.datasets.LINEAGE, k=20)
+    >>> gc.apply_tree(result, later).counts.sum().to_dict()
+    {'donor1_stimulated': 2000}
+    """
+    reading = Reading.of(locals())
+    options = RunOptions.of(locals())
+    model = _model_of(tree)
+    batch = open_later(samples, model.recipe, reading)
+    annotations = Annotations.read(design, groups, batch, model.tree.k)
+    given = annotations.contents() | {"tree": model.tree.digest()}
+    with start_job("apply", batch, options, asdict(model.settings), given) as job:
+        if out is not None:
+            job.check(batch.inputs)  # so that no copy is written unless every sample is sound
+            if job.is_finished:
+                return load_run(out)
+        return SpadeResult.of(label_batch(batch, model, annotations, job))
+
+
+class SpadeModel(FittedTree):
+    """A SPADE tree together with the way that its samples were read.
+
+    Attributes
+    ----------
+    tree
+        The nodes' centres and edges.
+    recipe
+        The markers, transforms and compensation.
+    settings
+        The settings that the tree was built with.
+    """
+
+    predict = apply_tree
+
+
+class SpadeResult(SpadeTables):
+    """What SPADE found in a batch. Nodes are numbered from 1 to k.
+
+    Attributes
+    ----------
+    model : SpadeModel
+        The tree, for later samples.
+    labels : sequence of numpy.ndarray
+        Each event's node, per sample. Those of a run folder are read from it when they are asked for.
+    nodes : pandas.DataFrame
+        A row per sample and node: its count, its percent, and each marker's statistics.
+    diagnostics : pandas.DataFrame
+        A row per sample.
+    design : pandas.DataFrame or None
+        A row per sample, with its reference.
+    groups : pandas.Series or None
+        Each grouped node's group.
+    group_statistics : pandas.DataFrame or None
+        As `nodes`, with a row per sample and group.
+    """
+
+    model: SpadeModel
+    predict = apply_tree
+
+    @classmethod
+    def of(cls, tables: SpadeTables) -> "SpadeResult":
+        """:meta private:"""
+        return cls(**{name: getattr(tables, name) for name in tables.__dataclass_fields__})
+
+
+def load_tree(path: PathLike) -> SpadeModel:
+    """Open a saved tree.
+
+    Parameters
+    ----------
+    path
+        A file from `SpadeResult.save`, or the folder of a run.
+
+    Returns
+    -------
+    SpadeModel
+        Its `predict` labels later samples.
+
+    Examples
+    --------
+    >>> events, _ = gc.datasets.simulate_events(2000, markers=6)
+    >>> gc.fit_spade(events, k=20).save("tree.npz")
+    >>> gc.load_tree("tree.npz").predict(events[:100]).labels[0].shape
+    (100,)
+    """
+    return SpadeModel.load(Path(path))
+
+
+def load_run(folder: PathLike) -> SpadeResult:
+    """Open the folder of a finished SPADE run.
+
+    Parameters
+    ----------
+    folder
+        As written by ``gpucyto spade``, ``gpucyto apply``, or their functions with `out`.
+
+    Returns
+    -------
+    SpadeResult
+        The tree and the tables. Labels are read from the folder's files when they are asked for.
+
+    Examples
+    --------
+    >>> samples = gc.datasets.simulate_batch(samples=2, events=1000, markers=4).samples
+    >>> _ = gc.fit_spade(samples, k=10, out="run")
+    >>> gc.load_run("run").counts.shape
+    (10, 2)
+    """
+    return SpadeResult.of(read_tables(Path(folder), SpadeModel))
+
+
+def _model_of(tree: SpadeModel | SpadeResult | PathLike) -> SpadeModel:
+    if isinstance(tree, SpadeResult):
+        return tree.model
+    return tree if isinstance(tree, SpadeModel) else load_tree(tree)

@@ -1,0 +1,240 @@
+"""Figures of a SPADE result."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+
+from gpucyto.docstrings import documented
+from gpucyto.errors import InputError
+from gpucyto.io.design import read_groups
+from gpucyto.options import Groups
+from gpucyto.plotting import trees
+from gpucyto.plotting.canvas import save
+from gpucyto.plotting.trees import Coloring, TreeShape
+from gpucyto.preprocess.markers import listed
+from gpucyto.spade.node_values import node_folds, node_medians, node_radii
+from gpucyto.spade.report import write_report
+from gpucyto.spade.tables import SpadeTables
+
+MOST_MARKER_PANELS = 49
+MOST_FOLD_PANELS = 16
+
+
+@documented
+def plot_tree(
+    result: SpadeTables,
+    color: str | ArrayLike | None = None,
+    *,
+    sample: str | None = None,
+    fold: bool = False,
+    groups: "Groups | bool | None" = True,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the tree, with nodes sized by their share of the events. Empty nodes are grey.
+
+    Parameters
+    ----------
+    result
+        A `SpadeResult`.
+    color
+        A marker, whose scale is shared by all samples. Or a value for each node, such as a column of
+        `SpadeResult.population_shares`. By default, each node's percent of the events.
+    {sample}
+    fold
+        Whether to show the marker's fold change instead of its median.
+    groups
+        The groups of nodes to outline: True for the run's own, a number, or a table.
+    {ax}
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> batch = gc.datasets.simulate_batch(samples=2, events=2000)
+    >>> result = gc.fit_spade(batch.samples, markers=gc.datasets.LINEAGE, k=30, design=batch.design)
+    >>> gc.plot_tree(result, "pS6", fold=True).figure.savefig("ps6.png")
+    """
+    row = _row(result, sample)
+    coloring = _coloring(result, color, row, fold)
+    if row is not None:
+        coloring = coloring._replace(title=f"{coloring.title}, {result.samples[row]}")
+    outlined = _groups(result, groups)
+    axes: Axes = trees.TREE_PAGE.axes_or_new(ax)
+    trees.draw_tree(axes, _shape(result, row), coloring, outlined)
+    return axes
+
+
+@documented
+def plot_marker_grid(
+    result: SpadeTables,
+    markers: Sequence[str] | None = None,
+    *,
+    sample: str | None = None,
+    fold: bool = False,
+    axes: Any = None,
+) -> Any:
+    """Draw a small tree for each marker.
+
+    Parameters
+    ----------
+    result
+        A `SpadeResult`.
+    markers
+        By default, those that the tree was built on.
+    {sample}
+    fold
+        Whether to show fold changes instead of medians.
+    axes
+        An array of Matplotlib axes, at least one for each marker. By default, those of a new figure.
+
+    Returns
+    -------
+    numpy.ndarray
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> result = gc.fit_spade(gc.datasets.simulate_batch(samples=1, events=2000).samples, k=30)
+    >>> gc.plot_marker_grid(result, ["CD3", "CD4", "CD8", "CD20"]).shape
+    (2, 2)
+    """
+    row = _row(result, sample)
+    colorings = [_coloring(result, name, row, fold) for name in listed(result.markers if markers is None else markers)]
+    axes = trees.grid_page(result.model.positions, len(colorings)).axes_or_new(axes)
+    if np.size(axes) < len(colorings):
+        raise InputError(f"{len(colorings)} markers need as many axes, not {np.size(axes)}.")
+    trees.draw_grid(axes, _shape(result, row), colorings)
+    return axes
+
+
+@documented
+def plot_heatmap(
+    result: SpadeTables, markers: Sequence[str] | None = None, *, sample: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """Draw the median of each marker (rows) in each node (columns). Nodes of one branch stand together.
+
+    Parameters
+    ----------
+    result
+        A `SpadeResult`.
+    markers
+        By default, those that the tree was built on.
+    {sample}
+    {ax}
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> result = gc.fit_spade(gc.datasets.simulate_batch(samples=1, events=2000).samples, k=30)
+    >>> gc.plot_heatmap(result).figure.savefig("heatmap.png")
+    """
+    names = [result.find_marker(name) for name in listed(result.markers if markers is None else markers)]
+    medians = node_medians(result, names)
+    low, high = medians.limits.T[:, :, None]
+    axes: Axes = trees.heatmap_page(len(names)).axes_or_new(ax)
+    trees.draw_heatmap(axes, (medians.of_sample(_row(result, sample)) - low) / (high - low), names)
+    return axes
+
+
+def save_figure(
+    result: SpadeTables,
+    path: Path,
+    markers: Sequence[str] = (),
+    *,
+    sample: str | None = None,
+    fold: bool = False,
+    heatmap: bool = False,
+    groups: "Groups | bool" = True,
+) -> None:
+    """Write the heatmap, a grid of several markers, or else the tree."""
+    if heatmap and fold:
+        raise InputError("The heatmap shows medians, so it does not take --fold.")
+    if heatmap:
+        page = trees.heatmap_page(len(markers or result.markers))
+        axes = plot_heatmap(result, markers or None, sample=sample, ax=page.for_file())
+    elif len(markers) > 1:
+        page = trees.grid_page(result.model.positions, len(markers))
+        axes = plot_marker_grid(result, markers, sample=sample, fold=fold, axes=page.bare_for_file())
+    else:
+        color = markers[0] if markers else None
+        axes = plot_tree(result, color, sample=sample, fold=fold, groups=groups, ax=trees.TREE_PAGE.for_file())
+    save(axes, path)
+
+
+def write_figures(result: SpadeTables, folder: Path, suffix: str) -> None:
+    """The report and the figures of a run's folder."""
+    write_report(result, folder / "report.html")
+    figures = folder / "figures"
+    save_figure(result, figures / f"tree.{suffix}")
+    save_figure(result, figures / f"heatmap.{suffix}", heatmap=True)
+    save_figure(result, figures / f"markers.{suffix}", result.markers[:MOST_MARKER_PANELS])
+    if result.design is not None and result.design["reference"].any():
+        save_figure(result, figures / f"fold.{suffix}", _most_changed(result)[:MOST_FOLD_PANELS], fold=True)
+
+
+def _most_changed(result: SpadeTables) -> list[str]:
+    """The antibodies, by how far the nodes that change most do so in the median sample."""
+    folds = result.fold_changes()
+    by_node = folds.filter(regex="^fold_").groupby(folds["node"]).median()
+    ranked = by_node.abs().quantile(0.9).sort_values(ascending=False).index.str.removeprefix("fold_")
+    return [name for name in ranked if name not in result.model.recipe.technical]
+
+
+def _row(result: SpadeTables, sample: str | None) -> int | None:
+    return None if sample is None else result.samples.index(result.find_sample(sample))
+
+
+def _shape(result: SpadeTables, row: int | None) -> TreeShape:
+    return TreeShape(result.model.positions, result.edges, node_radii(result)[-1 if row is None else row])
+
+
+def _groups(result: SpadeTables, groups: "Groups | bool | None") -> pd.Series | None:
+    if groups is True:
+        return result.groups
+    if groups is None or groups is False:
+        return None
+    return result.suggest_groups(groups) if isinstance(groups, int) else read_groups(groups, result.k)
+
+
+def _coloring(result: SpadeTables, color: Any, row: int | None, fold: bool) -> Coloring:
+    if isinstance(color, str):
+        marker = result.find_marker(color)
+        return _by_fold(result, marker, row) if fold else _by_median(result, marker, row)
+    if fold:
+        raise InputError("A fold change needs a marker.")
+    if color is None:
+        return _by_percent(result, row)
+    values = pd.to_numeric(np.ravel(color), errors="coerce").astype(float)
+    if values.shape != (result.k,) or not np.isfinite(values).any():
+        raise InputError(f"color must be a marker, or a number for each of the {result.k} nodes.")
+    return Coloring(values, np.array([np.nanmin(values), np.nanmax(values)]), str(getattr(color, "name", None) or ""))
+
+
+def _by_median(result: SpadeTables, marker: str, row: int | None) -> Coloring:
+    medians = node_medians(result, [marker])
+    return Coloring(medians.of_sample(row)[0], medians.limits[0], marker)
+
+
+def _by_fold(result: SpadeTables, marker: str, row: int | None) -> Coloring:
+    if result.design is not None and row is not None and not result.design["reference"].iloc[row]:
+        raise InputError(f"{result.samples[row]} has no reference, so it has no fold change.")
+    folds = node_folds(result, [marker])
+    return Coloring(folds.of_sample(row)[0], folds.limits[0], f"{marker} fold change", trees.FOLD_COLORS)
+
+
+def _by_percent(result: SpadeTables, row: int | None) -> Coloring:
+    counts = result.counts.sum(axis=1) if row is None else result.counts.iloc[:, row]
+    percents = (100 * counts / counts.sum()).where(counts > 0)
+    return Coloring(percents.to_numpy(), np.percentile(result.nodes["percent"], [5, 95]), "percent of events")

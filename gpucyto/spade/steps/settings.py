@@ -1,0 +1,70 @@
+"""SPADE's settings, and its two presets."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from gpucyto.errors import InputError, check_choice, check_integer, check_number, check_positive
+from gpucyto.options import Options
+
+MAX_NODES = 5000
+MAX_POOL = 2_000_000  # clustering is quadratic
+TARGETS = ("target_share", "target_number", "target_percentile")
+
+
+@dataclass(frozen=True)
+class Settings(Options):
+    k: int = 200
+    seed: int = 0
+    radius_multiple: float = 5.0  # of the median distance to the nearest neighbour
+    radius_cap: float = 0.05  # the largest share of a file that a typical cell's neighbourhood may hold; 1 is no cap
+    outlier_percentile: float | None = None  # None drops only the cells with no neighbour at all
+    target_share: float | None = 0.1  # exactly one of the three targets is set
+    target_number: int | None = None
+    target_percentile: float | None = None
+    exact_counts: bool = False
+    pool_size: int = 50_000
+    clustering: str = "ward"
+
+    def __post_init__(self) -> None:
+        self._set("k", check_integer("k", self.k, 1, MAX_NODES))
+        self._set("seed", check_integer("seed", self.seed, 0))
+        self._set("radius_multiple", check_positive("radius_multiple", self.radius_multiple))
+        self._set("pool_size", check_integer("pool_size", self.pool_size, self.k, MAX_POOL))
+        self._set("exact_counts", bool(self.exact_counts))
+        check_choice("clustering", self.clustering, ("ward", "rounds"))
+        if self.target_number is not None:
+            self._set("target_number", check_integer("target_number", self.target_number, 1))
+        tops = {"radius_cap": 1, "target_share": 1, "outlier_percentile": 100, "target_percentile": 100}
+        for name, top in tops.items():
+            if (value := getattr(self, name)) is not None:
+                self._set(name, check_number(name, check_positive(name, value) if top == 1 else value, 0, top))
+
+    def _set(self, name: str, value: object) -> None:
+        object.__setattr__(self, name, value)
+
+
+PRESETS = {
+    "default": Settings(),
+    "paper": Settings(
+        radius_cap=1.0,
+        outlier_percentile=1.0,
+        target_share=None,
+        target_percentile=5.0,
+        exact_counts=True,
+        pool_size=MAX_POOL,
+        clustering="rounds",
+    ),
+}
+
+
+def make_settings(arguments: Mapping[str, Any]) -> Settings:
+    """From a public function's arguments: its `preset`, and over that each setting that is not None."""
+    preset = PRESETS[check_choice("preset", arguments["preset"], PRESETS)]
+    given = {name: value for name, value in Settings.among(arguments).items() if value is not None}
+    targets = [name for name in TARGETS if name in given]
+    if len(targets) > 1:
+        raise InputError(f"Give one target, not both {targets[0]} and {targets[1]}.")
+    if targets:
+        given = dict.fromkeys(TARGETS) | given
+    return replace(preset, **given)

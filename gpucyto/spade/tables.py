@@ -1,0 +1,146 @@
+"""What SPADE found in a batch, as tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from gpucyto.engine.arrays import Array
+from gpucyto.errors import InputError
+from gpucyto.io.design import find_sample, read_design
+from gpucyto.options import Design, PathLike
+from gpucyto.preprocess.markers import find_name
+from gpucyto.spade.saved import FittedTree
+from gpucyto.spade.steps.groups import suggest_groups
+from gpucyto.stats.fold import fold_table
+
+
+@dataclass(frozen=True, eq=False)
+class SpadeTables:
+    """All of a `SpadeResult` but `predict`, which belongs with the code that runs on samples."""
+
+    model: FittedTree
+    labels: Sequence[Array] = field(repr=False)
+    nodes: pd.DataFrame = field(repr=False)
+    diagnostics: pd.DataFrame = field(repr=False)
+    design: pd.DataFrame | None = field(default=None, repr=False)
+    groups: pd.Series | None = field(default=None, repr=False)
+    group_statistics: pd.DataFrame | None = field(default=None, repr=False)
+
+    @property
+    def k(self) -> int:
+        """The number of nodes."""
+        return self.model.tree.k
+
+    @property
+    def edges(self) -> Array:
+        """The k - 1 pairs of nodes (parent, child)."""
+        return self.model.tree.edges
+
+    @property
+    def centers(self) -> Array:
+        """Each node's centre on the transformed scale. Row i is node i + 1."""
+        return self.model.tree.centers
+
+    @property
+    def markers(self) -> tuple[str, ...]:
+        """The markers that the tree was built on: the columns of `centers`."""
+        return self.model.recipe.markers
+
+    @property
+    def measured_markers(self) -> list[str]:
+        """All markers that have statistics."""
+        return [column.removeprefix("median_") for column in self.nodes if column.startswith("median_")]
+
+    @property
+    def samples(self) -> list[str]:
+        """The samples' names, in the order of `labels`."""
+        return list(self.diagnostics.index)
+
+    @cached_property
+    def counts(self) -> pd.DataFrame:
+        """Events by node (rows) and sample (columns), as diffcyt and edgeR take them."""
+        return self.by_node("count")
+
+    def by_node(self, column: str) -> pd.DataFrame:
+        """One column of `nodes`, by node (rows) and sample (columns).
+
+        Parameters
+        ----------
+        column
+            Such as ``"percent"`` or ``"median_pS6"``.
+        """
+        column = self.nodes.columns[find_name(column, list(self.nodes), "the table of nodes")]
+        values = self.nodes[column].to_numpy().reshape(-1, self.k).T
+        return pd.DataFrame(values, pd.RangeIndex(1, self.k + 1, name="node"), self.samples)
+
+    def fold_changes(self, design: "Design | None" = None, *, by_group: bool = False) -> pd.DataFrame:
+        """Each sample against its own reference: a row per sample and node, and a ``fold_`` column per marker.
+
+        Parameters
+        ----------
+        design
+            A table of ``file`` and ``reference``. By default, the one that the run was given.
+        by_group
+            Whether the rows are groups instead of nodes.
+        """
+        samples = self.design if design is None else read_design(design, self._files())
+        if samples is None:
+            raise InputError("Fold changes need a design table, with the columns file and reference.")
+        table = self.group_statistics if by_group else self.nodes
+        if table is None:
+            raise InputError("The run was given no groups.")
+        return fold_table(table, samples["reference"])
+
+    def suggest_groups(self, count: int = 10) -> pd.Series:
+        """Each node's group, when the tree is cut into connected pieces.
+
+        Parameters
+        ----------
+        count
+            The number of groups.
+        """
+        return suggest_groups(self.model.tree, count)
+
+    def population_shares(self, populations: Sequence[ArrayLike]) -> pd.DataFrame:
+        """The share of each node's events (rows) in each gated population (columns).
+
+        Parameters
+        ----------
+        populations
+            An array for each sample, with the name of each event's population.
+        """
+        labels = list(self.labels)
+        gates = [np.asarray(each, object) for each in populations]
+        if [each.shape for each in gates] != [each.shape for each in labels]:
+            raise InputError("populations needs an array for each sample, with a name for each of its events.")
+        nodes = pd.Series(np.concatenate(labels), name="node")
+        counts = pd.crosstab(nodes, pd.Series(np.concatenate(gates), name="population"))
+        return counts.reindex(self.counts.index, fill_value=0).div(self.counts.sum(axis=1), axis=0)
+
+    def save(self, path: PathLike) -> None:
+        """Save the tree, for `load_tree`.
+
+        Parameters
+        ----------
+        path
+            The file to write, usually ``tree.npz``.
+        """
+        self.model.save(path)
+
+    def find_marker(self, typed: str) -> str:
+        """The run's name for a marker, however it is typed."""
+        return self.measured_markers[find_name(typed, self.measured_markers, "the run")]
+
+    def find_sample(self, typed: str) -> str:
+        """The run's name for a sample, from its name, file name or path."""
+        if name := find_sample(str(typed), self._files(), "The run"):
+            return name
+        raise InputError(f'The run has no sample "{typed}". Its first is "{self.samples[0]}".')
+
+    def _files(self) -> dict[str, Path | None]:
+        return {str(name): Path(file) if file else None for name, file in self.diagnostics["file"].items()}

@@ -1,0 +1,1 @@
+"""Statistics of nodes and groups, fold changes, and tests."""

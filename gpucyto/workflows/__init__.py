@@ -1,1 +1,0 @@
-"""Samples in, results out: batches, executors, run folders and saved trees."""
