@@ -28,16 +28,23 @@ SHARED = {
     """,
     "reading": """
         panel
-            A table of ``fcs_colname``, ``antigen`` and, optionally, ``marker_class``, which names the channels.
+            A table of ``fcs_colname``, ``antigen`` and, optionally, ``marker_class``, which names the channels. Or a
+            mapping from channels or markers to new names.
         transform
             ``"auto"`` applies arcsinh to raw samples, and leaves transformed ones and bare arrays as they are.
             The other choices apply to every sample.
         cofactor
             Of arcsinh: a number, or one per marker, such as ``{"*": 150, "CD3": 600}``. By default it suits the
-            instrument.
+            instrument and the width of the negative cells.
         compensation
-            ``"auto"`` for each file's own spillover matrix, ``"none"``, or a table that holds a matrix. The default
-            is ``"auto"`` or, with a saved tree, the tree's choice.
+            ``"auto"`` applies each file's own spillover matrix unless its values show that this has been done, and
+            ``"file"`` applies it regardless. Or ``"none"``, or a table that holds a matrix. The default is ``"auto"``
+            or, with a saved tree, the tree's choice.
+        {dataset}
+    """,
+    "dataset": """
+        dataset
+            Which data set to read, from 1, of an FCS file that holds several.
     """,
     "spade": """
         k
@@ -92,6 +99,7 @@ SHARED = {
     "search": """
         queries, refs
             NumPy or CuPy arrays, with a row per event and the same markers. Results are arrays of the same kind.
+            Two DataFrames are lined up by their column names.
     """,
     "metric": """
         metric

@@ -11,6 +11,10 @@ class InputError(ValueError):
     """What the user gave cannot be used. The message names the input, the cause and the way out."""
 
 
+class NoEventsError(InputError):
+    """A file is sound but empty, so a batch can go on without it."""
+
+
 class WriteError(InputError):
     """A file cannot be written, as on a full disk. The inputs are sound, so the run can go on later."""
 

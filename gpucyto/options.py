@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Table: TypeAlias = "PathLike | pd.DataFrame"
+PanelTable: TypeAlias = "Table | Mapping[str, str]"
 Markers: TypeAlias = "Sequence[str | int] | Table"
 Cofactor: TypeAlias = float | Mapping[str, float]
 Design: TypeAlias = "Table | Mapping[str, str]"

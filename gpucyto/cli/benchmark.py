@@ -18,6 +18,7 @@ def benchmark(
     transform: o.Transform = "auto",
     cofactor: o.Cofactor = None,
     compensation: o.Compensation = None,
+    dataset: o.Dataset = None,
     seed: Annotated[int, Option(help="Of the generated or drawn events.", min=0)] = 0,
 ) -> None:
     """Time the backends and the installed peers."""

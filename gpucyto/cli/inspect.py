@@ -1,16 +1,39 @@
 """The commands info and doctor."""
 
+from pathlib import Path
+from typing import Annotated
+
 from typer import Exit
 
 from gpucyto.cli import options as o
+from gpucyto.errors import InputError
 
 
-def info(files: o.Files, panel: o.Panel = None) -> None:
-    """Each file's events and scale, and which channel carries each marker."""
+def info(
+    files: o.Files,
+    write_panel: Annotated[
+        Path | None, o.option(o.EVERYDAY, "Write the guesses as a new panel table, to correct.", "CSV")
+    ] = None,
+    panel: o.Panel = None,
+    dataset: o.Dataset = None,
+) -> None:
+    """Show each file's events and scale, and which channels a run would use or leave out, and why."""
+    import logging
+
+    from gpucyto.io.tables import write_table
+    from gpucyto.preprocess.infer import Reading
     from gpucyto.preprocess.overview import overview
 
-    samples, markers, notes = overview(files, panel)
-    print(samples.to_string(), "", markers.to_string(), *notes, sep="\n")
+    if write_panel and (write_panel.exists() or write_panel.suffix.lower() != ".csv"):
+        raise InputError(f"--write-panel needs the name of a .csv file that does not exist yet, not {write_panel}.")
+    logging.getLogger("gpucyto").setLevel(logging.WARNING)  # the tables say the same
+    found = overview(files, Reading(panel=panel, dataset=dataset))
+    print(found)
+    if write_panel and len(found.panel):
+        write_table(write_panel, found.panel)
+        print(f"Wrote {write_panel}. Correct it, and give it as --markers.")
+    if found.unreadable:
+        raise InputError("\nError: ".join(found.unreadable))
 
 
 def doctor(backend: o.Backend = "auto") -> None:

@@ -24,6 +24,7 @@ def match(
     transform: o.Transform = "auto",
     cofactor: o.Cofactor = None,
     compensation: o.Compensation = None,
+    dataset: o.Dataset = None,
     preset: Annotated[Preset, option(METHOD, "paper is the published procedure, which refuses no match.")] = "default",
     max_range_share: Annotated[
         float | None,
@@ -71,6 +72,7 @@ def distances(
     transform: o.Transform = "auto",
     cofactor: o.Cofactor = None,
     compensation: o.Compensation = None,
+    dataset: o.Dataset = None,
     bins: o.Bins = None,
     seed: o.Seed = 0,
     backend: o.Backend = "auto",

@@ -34,8 +34,15 @@ Panel = Annotated[Path | None, option(READING, "A table of fcs_colname, antigen 
 Transform = Annotated[TransformName, option(READING, "auto applies arcsinh to the files that are raw.")]
 Cofactor = Annotated[str | None, option(READING, "For arcsinh, such as 5 or 150,CD3=600.", "LIST")]
 Compensation = Annotated[
-    str | None, option(READING, "auto for each file's own matrix (the default), none, or a spillover table.", "TABLE")
+    str | None,
+    option(
+        READING,
+        "auto: each file's own matrix, unless it has been applied (the default). Or file, none, or a spillover table.",
+        "TABLE",
+    ),
 ]
+
+Dataset = Annotated[int | None, option(READING, "Which data set to read of an FCS file that holds several.", "N")]
 
 Seed = Annotated[int, option(METHOD, "One seed gives the same result on every machine.")]
 Bins = Annotated[int | None, option(METHOD, "The number of adaptive bins.")]

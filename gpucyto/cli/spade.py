@@ -24,6 +24,7 @@ def spade(
     transform: o.Transform = "auto",
     cofactor: o.Cofactor = None,
     compensation: o.Compensation = None,
+    dataset: o.Dataset = None,
     preset: Annotated[Preset, option(METHOD, "paper is the published procedure.")] = "default",
     seed: o.Seed = 0,
     radius_multiple: Annotated[
@@ -70,6 +71,7 @@ def apply(
     transform: o.Transform = "auto",
     cofactor: o.Cofactor = None,
     compensation: o.Compensation = None,
+    dataset: o.Dataset = None,
     backend: o.Backend = "auto",
     workers: o.Workers = None,
     gpus: o.Gpus = None,

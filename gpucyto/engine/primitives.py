@@ -1,5 +1,6 @@
 """The public distance functions. They take NumPy or CuPy arrays and return the same kind."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -150,9 +151,26 @@ def kneighbors(
     return like_input(indices), like_input(distances)
 
 
+def _lined_up(first: Any, second: Any, names: tuple[str, str]) -> Any:
+    """Of two DataFrames, the second with its columns in the order of the first's."""
+    if not (hasattr(first, "columns") and hasattr(second, "columns")):
+        return second
+    wanted, found = list(first.columns), list(second.columns)
+    if wanted == found:
+        return second
+    if Counter(wanted) != Counter(found) or len(set(wanted)) < len(wanted):
+        odd = next(iter(set(wanted) ^ set(found)), "a repeated one")
+        raise InputError(
+            f"{names[0]} and {names[1]} need the same columns, but differ in {odd}. "
+            "Give both the same names, or pass arrays to line them up by position."
+        )
+    return second[wanted]
+
+
 def _prepare(
     first: Any, second: Any, names: tuple[str, str], metric: str, backend: str
 ) -> tuple[Backend, Array, Array, Metric, Callable[[Array], Array]]:
+    second = _lined_up(first, second, names)
     kind = METRICS[check_choice("metric", metric, METRICS)]
     a, b = as_points(first, names[0]), as_points(second, names[1])
     if a.shape[1] != b.shape[1]:

@@ -10,6 +10,7 @@ import pandas as pd
 from gpucyto.errors import InputError, warn
 from gpucyto.io.paths import without_suffix
 from gpucyto.io.sheets import read_sheet
+from gpucyto.io.tables import MISSING
 
 DESIGN_COLUMNS = {"file": ("file_name", "fcs", "fcs_file", "path"), "reference": ("ref", "reference_file")}
 GROUP_COLUMNS = {"node": ("cluster",), "group": ("name", "bubble")}
@@ -28,6 +29,8 @@ def read_design(design: Any, samples: Mapping[str, Path | None]) -> pd.DataFrame
     rows: dict[str, Any] = {}
     unknown_files = []
     for line, row in table.drop_duplicates().iterrows():
+        if row["reference"].lower() in MISSING and not find_sample(row["reference"], samples, owner):
+            row["reference"] = ""  # as R writes an empty cell, unless a sample has that name
         if not row["file"] and not row["reference"]:
             continue
         name = find_sample(row["file"], samples, f"{owner}, line {line}")

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from gpucyto.errors import InputError
+from gpucyto.errors import InputError, NoEventsError
 from gpucyto.io.files import reading
 from gpucyto.io.paths import TEXT_SUFFIXES
 from gpucyto.io.tables import MISSING, NUMBER, Row, decimal_mark, opened, read_head, split_rows
@@ -92,6 +92,8 @@ def _events_header(rows: list[Row], path: Path) -> Row:
     numeric = [at for at, cell in enumerate(rows[-1].cells) if NUMBER.fullmatch(cell)] if rows else []
     if not numeric and len(rows) > 2:  # a note below the events
         return _events_header(rows[:-1], path)
+    if not numeric and len(rows) == 1 and rows[0].filled > 1:
+        raise NoEventsError(f"{path} has no events.")
     if not numeric:
         raise InputError(f"{path} has no events: no row of numbers was found.")
     for at, row in enumerate(rows):

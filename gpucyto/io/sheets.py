@@ -2,6 +2,8 @@
 
 import os
 import re
+import warnings
+import zipfile
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,13 +11,18 @@ from typing import Any
 import pandas as pd
 
 from gpucyto.errors import InputError
+from gpucyto.io.files import reading
 from gpucyto.io.paths import TEXT_SUFFIXES
-from gpucyto.io.tables import MISSING, SEPARATORS, parse_rows, read_small_text, written_text
+from gpucyto.io.tables import MAX_SHEET_CHARACTERS, SEPARATORS, parse_rows, read_small_text, written_text
+
+WORKBOOK_SUFFIX = ".xlsx"
 
 
 def is_sheet(given: object) -> bool:
     """Whether an option holds a table, or the path of one, and not a list of names."""
-    return isinstance(given, os.PathLike | pd.DataFrame) or str(given).lower().endswith(TEXT_SUFFIXES)
+    return isinstance(given, os.PathLike | pd.DataFrame) or str(given).lower().endswith(
+        (*TEXT_SUFFIXES, WORKBOOK_SUFFIX)
+    )
 
 
 def read_sheet(given: Any, columns: Mapping[str, Collection[str]], what: str) -> tuple[pd.DataFrame, str]:
@@ -31,7 +38,21 @@ def read_sheet(given: Any, columns: Mapping[str, Collection[str]], what: str) ->
         return _parse_sheet(given.convert_dtypes().to_csv(index=keep_index), columns, what), what
     if not isinstance(given, str | os.PathLike):
         raise InputError(f"{what} must be a path, a DataFrame or a mapping, not {type(given).__name__}.")
-    return _parse_sheet(read_small_text(Path(given)), columns, given), str(given)
+    return _parse_sheet(sheet_text(Path(given)), columns, given), str(given)
+
+
+def sheet_text(path: Path) -> str:
+    """A small table as delimited text. Of a workbook, its first sheet."""
+    if path.suffix.lower() != WORKBOOK_SUFFIX:
+        return read_small_text(path)
+    with reading(path) as file, warnings.catch_warnings(action="ignore"):  # openpyxl warns of styles that it lacks
+        try:
+            if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) > MAX_SHEET_CHARACTERS:
+                raise ValueError("it unpacks to more than 16 MB")
+            cells = pd.read_excel(file, engine="openpyxl", header=None, dtype=str, keep_default_na=False)
+        except (ValueError, LookupError, SyntaxError, zipfile.BadZipFile) as error:
+            raise InputError(f"{path} cannot be read as a workbook: {error}.") from None
+    return cells.to_csv(sep="\t", header=False, index=False)
 
 
 def _parse_sheet(content: str, columns: Mapping[str, Collection[str]], path: object) -> pd.DataFrame:
@@ -57,13 +78,8 @@ def _parse_sheet(content: str, columns: Mapping[str, Collection[str]], path: obj
     for row in body:
         if any(row.cells[len(names) :]):
             raise InputError(f"{path}: line {row.line} has more cells than the header in line {header.line}.")
-    cells = [
-        [
-            "" if cell.lower() in MISSING else written_text(cell)
-            for cell in (row.cells + [""] * len(names))[: len(names)]
-        ]
-        for row in body
-    ]
+    padded = ((row.cells + [""] * len(names))[: len(names)] for row in body)
+    cells = [[written_text(cell) for cell in row] for row in padded]
     table = pd.DataFrame(cells, [row.line for row in body], names, dtype=object)
     return table.loc[:, [bool(name) for name in names]]
 

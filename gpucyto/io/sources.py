@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from gpucyto.engine.arrays import MAX_MARKERS, Array, array_module
-from gpucyto.errors import InputError
+from gpucyto.errors import InputError, NoEventsError
 from gpucyto.io import objects
 from gpucyto.io.event_tables import load_event_table
 from gpucyto.io.fcs.reader import FcsFile, Sample, open_fcs
@@ -29,7 +29,7 @@ SampleLike: TypeAlias = "PathLike | Sample | pd.DataFrame | AnnData | ArrayLike 
 Samples: TypeAlias = "SampleLike | Iterable[SampleLike] | Mapping[str, SampleLike]"
 Kind: TypeAlias = Literal["fcs", "table", "frame", "array"]  # a table is a file, and a frame is in memory
 
-PROBE_EVENTS = 1000
+PROBE_EVENTS = 2000
 PROBE_RUNS = 4  # an FCS file's probe is so many runs of events, spread over the file
 
 
@@ -73,6 +73,7 @@ class Source:
 class Opener:
     """Opens the samples of one run. A table is parsed once, and what the run needs of it waits in a spool."""
 
+    dataset: int | None = None  # of FCS files that hold several
     keeps_text: bool = False  # whether the run takes labels from a column
     spool: Spool = field(default_factory=Spool)
 
@@ -98,7 +99,10 @@ class Opener:
             return _open_object(sample, name)
         path = Path(sample)
         stamp = (path.absolute(), Stamp.of(path))
-        source = self._open_table(path) if is_table(path) else _open_fcs(path)
+        try:
+            source = self._open_table(path) if is_table(path) else _open_fcs(path, self.dataset)
+        except NoEventsError:
+            source = _open_object(np.empty((0, 1)), name)
         return replace(source, name=without_suffix(path.name), path=path, stamp=stamp, has_own_name=True)
 
     def _open_table(self, path: Path) -> Source:
@@ -118,8 +122,8 @@ def with_unique_names(sources: list[Source]) -> list[Source]:
     return [replace(source, name=name) for source, name in zip(sources, names, strict=True)]
 
 
-def _open_fcs(path: Path) -> Source:
-    file = open_fcs(path)
+def _open_fcs(path: Path, dataset: int | None) -> Source:
+    file = open_fcs(path, dataset)
     run_length = PROBE_EVENTS // PROBE_RUNS
     starts = range(0, file.size, max(-(-file.size // PROBE_RUNS), run_length))
     probe = np.vstack([file.read(run=slice(start, start + run_length)) for start in starts])
@@ -145,14 +149,13 @@ def _open_object(sample: Any, name: str) -> Source:
 def _in_memory(kind: Kind, sample: Sample, name: str) -> Source:
     name = sample.name or name
     events = objects.as_numbers(sample.events, name)
-    if events.ndim != 2 or not len(events) or not 1 <= events.shape[1] <= MAX_MARKERS:
+    if events.ndim != 2 or (len(events) and not 1 <= events.shape[1] <= MAX_MARKERS):
         raise InputError(
-            f"{name} needs at least one event (row) and 1 to {MAX_MARKERS:,} numeric columns, "
-            f"but its shape is {events.shape}."
+            f"{name} needs a row per event and 1 to {MAX_MARKERS:,} numeric columns, but its shape is {events.shape}."
         )
     if not len(sample.channels) == len(sample.markers) == events.shape[1]:
         raise InputError(f"{name} has {events.shape[1]} columns, but names for {len(sample.channels)}.")
-    step = -(-len(events) // PROBE_EVENTS)
+    step = max(-(-len(events) // PROBE_EVENTS), 1)
     return Source(
         kind,
         name,

@@ -1,4 +1,10 @@
-"""Spillover matrices, from a file's keywords or a CSV, and undoing the spillover."""
+"""Undoing spillover, unless that has been done.
+
+A file that was compensated in R usually still carries its matrix, and says nothing. Its values show it. An event that
+is bright in one dye must show that dye's spill in the other detectors, until it is compensated. So among the events
+for which the matrix would take much from a detector, an uncompensated file has many that hold just that much, and a
+compensated file has many that hold next to nothing. Each detector votes.
+"""
 
 import os
 import re
@@ -11,26 +17,20 @@ import pandas as pd
 
 from gpucyto.engine.arrays import Array, slices
 from gpucyto.engine.threads import thread_map
-from gpucyto.errors import InputError
+from gpucyto.errors import InputError, warn
 from gpucyto.io.sources import Source
-from gpucyto.io.tables import NUMBER, decimal_mark, read_small_text, split_rows
-from gpucyto.preprocess.markers import find_column
+from gpucyto.io.spillover import Spillover, keyword_spillover, read_spillover, spillover_names
+from gpucyto.preprocess.lookup import find_column
 from gpucyto.preprocess.names import Column, simple
-from gpucyto.preprocess.scale import Scale
+from gpucyto.preprocess.shapes import negative_widths
 
-SPILLOVER_KEYS = ("$SPILLOVER", "SPILL", "$SPILL", "SPILLOVER")
-COMPENSATED_CHANNEL = re.compile(r"(FJ)?Comp-.*|<.*>", re.IGNORECASE)  # as FlowJo exports them
+CHOICES = ("auto", "file", "none")
+COMPENSATED_CHANNEL = re.compile(r"(FJ)?Comp[-._].*|<.*>", re.IGNORECASE)  # as FlowJo exports them
 COMPENSATED_KEY = re.compile(r"\W?(\w+[ _])?(IS)?COMPENSATED|COMPENSATION[ _]APPLIED")
 MAX_CONDITION = 1e8
-
-
-@dataclass(frozen=True, eq=False)
-class Spillover:
-    """Row i holds what the dye of channel i adds to each channel."""
-
-    names: tuple[str, ...]
-    matrix: Array
-    origin: str
+CLEAR_SPILL = 4  # in SDs of a detector's noise
+FEWEST_WITNESSES = 10  # events, for a detector to vote
+MAJORITY = 2  # times as many, of events within a detector and of detectors within a file
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,103 +58,110 @@ class Compensation:
 
 
 def parse_compensation(setting: object, default: Spillover | str) -> Spillover | str:
-    """The user's option as a matrix, "auto" or "none"."""
+    """The user's option as a matrix, or one of CHOICES."""
     if setting is None:
         return default
     if isinstance(setting, pd.DataFrame):
         return read_spillover(setting)
     if not isinstance(setting, str | os.PathLike):
-        raise InputError(f'compensation must be "auto", "none", a path or a DataFrame, not {type(setting).__name__}.')
+        raise InputError(f"compensation must be {', '.join(CHOICES)}, a path or a DataFrame, not {setting!r}.")
     word = str(setting).lower()
-    return word if word in ("auto", "none") else read_spillover(Path(setting))
+    return word if word in CHOICES else read_spillover(Path(setting))
 
 
-def choose_compensation(
-    source: Source, columns: Sequence[Column], scale: Scale, spillover: Spillover | str
-) -> Compensation:
+def planned_compensation(source: Source, columns: Sequence[Column], spillover: Spillover | str) -> Compensation:
+    """What the option and the keywords call for in a raw sample, before its values are asked."""
     if isinstance(spillover, Spillover):
-        return from_matrix(source, columns, spillover)
-    if spillover == "auto" and scale.kind == "fluorescence":
-        return from_keywords(source)
-    return Compensation("none")
+        return _from_matrix(source, columns, spillover)
+    return Compensation("none") if spillover == "none" else _from_keywords(source)
 
 
-def from_keywords(source: Source) -> Compensation:
+def unless_already_applied(
+    sources: Sequence[Source], planned: Sequence[Compensation], spillover: Spillover | str
+) -> list[Compensation]:
+    """Skip the compensation where the values show that it has been done. A file that cannot tell follows the rest."""
+    if spillover == "file":
+        return list(planned)
+    votes = [_votes(source, compensation) for source, compensation in zip(sources, planned, strict=True)]
+    batch_votes = np.sum(votes, axis=0)
+    checked = []
+    for source, compensation, own_votes in zip(sources, planned, votes, strict=True):
+        applied, not_applied = own_votes if any(own_votes) else batch_votes
+        if compensation.inverse is None or not_applied >= applied * MAJORITY:
+            checked.append(compensation)
+        elif isinstance(spillover, Spillover):
+            warn(f"{source} looks as if it is already compensated. {spillover.origin} is applied to it, as asked.")
+            checked.append(compensation)
+        elif applied >= not_applied * MAJORITY:
+            checked.append(Compensation("none: the values show that the file's matrix has been applied"))
+        elif not any(own_votes):
+            checked.append(compensation)  # the batch is mixed, and nothing here is bright enough for it to matter
+        else:
+            raise InputError(
+                f"It is unclear whether {source} is already compensated: {applied} of its detectors look so, and "
+                f"{not_applied} do not. Set compensation to none if it is, and to file to apply its matrix."
+            )
+    return checked
+
+
+def _votes(source: Source, compensation: Compensation) -> tuple[int, int]:
+    """How many detectors look compensated, and how many look uncompensated."""
+    if compensation.inverse is None:
+        return 0, 0
+    columns = list(compensation.columns)
+    probe = source.probe[np.isfinite(source.probe[:, columns]).all(axis=1)]
+    if len(probe) < FEWEST_WITNESSES:
+        return 0, 0
+    stored = probe[:, columns]
+    spill = stored - compensation.apply(probe)[:, columns]
+    is_clear = spill > CLEAR_SPILL * _noise(stored)
+    lack_it = (is_clear & (stored < 0.3 * spill)).sum(axis=0)
+    hold_it = (is_clear & (stored > 0.7 * spill) & (stored < 1.3 * spill)).sum(axis=0)
+    applied = lack_it >= np.maximum(MAJORITY * hold_it, FEWEST_WITNESSES)
+    not_applied = hold_it >= np.maximum(MAJORITY * lack_it, FEWEST_WITNESSES)
+    return int(applied.sum()), int(not_applied.sum())
+
+
+def _noise(stored: Array) -> Array:
+    """Of each detector. Where an instrument stores no values below 0, its dim ones stand for the noise."""
+    dim = [np.quantile(values[values > 0], 0.25) if (values > 0).any() else np.inf for values in stored.T]
+    widths = negative_widths(stored)
+    return np.where(np.isnan(widths), dim, widths)
+
+
+def _from_keywords(source: Source) -> Compensation:
     """The file's own matrix, unless the file says that it has been applied."""
-    key = next((key for key in SPILLOVER_KEYS if source.keywords.get(key)), None)
-    if key is None:
-        applied = any(key.startswith("$DFC") for key in source.keywords)
-        return Compensation(
-            "none: $DFC is taken as applied by the instrument" if applied else "none: no spillover matrix in the file"
-        )
-    size, *fields = (field.strip() for field in source.keywords[key].strip(", ").split(","))
-    count = int(size) if size.isdecimal() and len(size) < 6 else -1
-    if says_compensated(source, fields[:count]):
+    if _says_compensated(source, spillover_names(source.keywords)):
         return Compensation("none: the file is already compensated")
-    if len(fields) == count:
-        return Compensation(f"none: {key} names channels but holds no matrix")
-    if len(fields) != count * (count + 1) or not all(map(NUMBER.fullmatch, fields[count:])):
-        raise InputError(f"{source}: its {key} keyword is damaged. Give a matrix, or set compensation to none.")
-    places = {name: at for at, name in enumerate(source.channels)}
-    places = {str(at + 1): at for at in places.values()} | {simple(name): at for name, at in places.items()} | places
-    columns = [places.get(name, places.get(simple(name))) for name in fields[:count]]
-    return _compensation(source, Spillover(tuple(fields[:count]), _matrix(fields[count:], count, source), key), columns)
+    spillover = keyword_spillover(source.keywords, source)
+    if spillover is None:
+        if any(key.startswith("$DFC") for key in source.keywords):
+            return Compensation("none: $DFC is taken as applied by the instrument")
+        return Compensation("none: no spillover matrix in the file")
+    if not spillover.matrix.size:
+        return Compensation(f"none: {spillover.origin} names channels but holds no matrix")
+    exact = {name: at for at, name in enumerate(source.channels)}
+    loose = {str(at + 1): at for at in exact.values()} | {simple(name): at for name, at in exact.items()}
+    return _inverted(source, spillover, [exact.get(name, loose.get(simple(name))) for name in spillover.names])
 
 
-def from_matrix(source: Source, columns: Sequence[Column], spillover: Spillover) -> Compensation:
+def _from_matrix(source: Source, columns: Sequence[Column], spillover: Spillover) -> Compensation:
     places = [find_column(name, columns, f"{source}, unlike {spillover.origin},") for name in spillover.names]
-    if says_compensated(source, [source.channels[at] for at in places]):
+    if _says_compensated(source, [source.channels[at] for at in places]):
         raise InputError(f"{source} says that it is already compensated, so {spillover.origin} was not applied.")
-    return _compensation(source, spillover, places)
+    return _inverted(source, spillover, places)
 
 
-def says_compensated(source: Source, names: Sequence[str]) -> bool:
+def _says_compensated(source: Source, names: Sequence[str]) -> bool:
     """BD's "APPLY COMPENSATION" is not such a statement: it asks viewers to compensate."""
     for key, value in source.keywords.items():
-        if COMPENSATED_KEY.fullmatch(key) and value.lower() in ("true", "yes", "1"):
+        if value.lower() in ("true", "yes", "1") and COMPENSATED_KEY.fullmatch(key):
             return True
     raw = {name for name in source.channels if not COMPENSATED_CHANNEL.fullmatch(name)}
-    return len(raw) < len(set(source.channels)) and not raw.issuperset(names)
+    return len(raw) < len(set(source.channels)) and not (names and raw.issuperset(names))
 
 
-def read_spillover(given: Path | pd.DataFrame) -> Spillover:
-    """A square table under a row of channel names, with or without those names down its side."""
-    if isinstance(given, pd.DataFrame):
-        path = Path("the matrix")
-        content = given.to_csv(index=given.index.dtype.kind not in "iu")
-    else:
-        path = given
-        content = read_small_text(given)
-    separator, rows = split_rows(content, path)
-    numbers = [[cell for cell in row.cells if NUMBER.fullmatch(cell)] for row in rows]
-    count = len(numbers[-1]) if rows else 0
-    if (
-        not 1 < count < len(rows)
-        or any(len(row) != count for row in numbers[-count:])
-        or rows[-count - 1].filled < count
-    ):
-        raise InputError(f"{path} is not a square table of numbers under a row of channel names.")
-    names = [cell.partition("::")[0].strip() for cell in rows[-count - 1].cells if cell][-count:]
-    decimal = decimal_mark(rows[-count:], separator, path)
-    matrix = _matrix([cell.replace(decimal, ".") for row in numbers[-count:] for cell in row], count, path)
-    side = [simple(row.cells[0].partition("::")[0]) for row in rows[-count:]]
-    if sorted(side) == sorted(map(simple, names)):
-        matrix = matrix[[side.index(simple(name)) for name in names]]
-    if np.allclose(matrix.diagonal(), 100):
-        matrix = matrix / 100
-    if not np.allclose(matrix.diagonal(), 1):
-        raise InputError(f"{path} is not a spillover matrix: its diagonal must be 1, or 100 for percentages.")
-    return Spillover(tuple(names), matrix, path.name)
-
-
-def _matrix(cells: Sequence[str], count: int, owner: object) -> Array:
-    try:
-        return np.array(cells, np.float64).reshape(count, count)
-    except ValueError as error:
-        raise InputError(f"{owner}: its spillover matrix is damaged ({error}).") from None
-
-
-def _compensation(source: Source, spillover: Spillover, places: Sequence[int | None]) -> Compensation:
+def _inverted(source: Source, spillover: Spillover, places: Sequence[int | None]) -> Compensation:
     present = np.array([at is not None for at in places])
     columns = tuple(at for at in places if at is not None)
     matrix = spillover.matrix[np.ix_(present, present)]
@@ -164,6 +171,8 @@ def _compensation(source: Source, spillover: Spillover, places: Sequence[int | N
             f"{source} cannot be compensated: {spillover.origin} needs {', '.join(absent[:5])}, which the file "
             "lacks. Give a matrix or, if the file is already compensated, set compensation to none."
         )
+    if np.allclose(matrix.diagonal(), 100):  # in percent
+        matrix = matrix / 100
     if np.array_equal(matrix, np.eye(len(columns))):
         return Compensation(f"none: {spillover.origin} holds no spillover between these channels")
     if len(set(columns)) < len(columns) or not np.isfinite(matrix).all() or np.linalg.cond(matrix) > MAX_CONDITION:

@@ -7,13 +7,16 @@ from numbers import Integral
 from gpucyto.errors import InputError, check_integer, warn
 from gpucyto.io.sheets import is_sheet
 from gpucyto.io.sources import Source
-from gpucyto.options import Cofactor, Markers, Options, Table, TransformName
-from gpucyto.preprocess.compensation import Spillover, choose_compensation, parse_compensation
-from gpucyto.preprocess.markers import choose_markers, default_markers, listed
-from gpucyto.preprocess.names import Column, Role
+from gpucyto.options import Cofactor, Markers, Options, PanelTable, Table, TransformName
+from gpucyto.preprocess.cofactors import Request, parse_request
+from gpucyto.preprocess.columns import line_up
+from gpucyto.preprocess.compensation import parse_compensation
+from gpucyto.preprocess.inspection import Inspected, inspect_samples, measured_markers, typical_width
+from gpucyto.preprocess.lookup import listed
+from gpucyto.preprocess.markers import Panels
 from gpucyto.preprocess.panel import Panel, read_panel
-from gpucyto.preprocess.recipe import Batch, Input, Recipe
-from gpucyto.preprocess.scale import Scale, choose_transforms, judge_scale, parse_request, typical_scale
+from gpucyto.preprocess.recipe import Batch, Recipe
+from gpucyto.preprocess.scale import check_one_scale, typical_scale
 
 
 @dataclass(frozen=True)
@@ -21,10 +24,11 @@ class Reading(Options):
     """What the user says about reading samples. The recipe decides the rest."""
 
     markers: "Markers | None" = None
-    panel: "Table | None" = None
+    panel: "PanelTable | None" = None
     transform: TransformName = "auto"
     cofactor: Cofactor | None = None
     compensation: "Table | None" = None
+    dataset: int | None = None
 
     @property
     def is_default(self) -> bool:
@@ -32,106 +36,69 @@ class Reading(Options):
         return given == ["transform"] and self.transform == "auto"
 
 
-@dataclass(frozen=True, eq=False)
-class Inspected:
-    """A sample whose columns have been named, and whose scale has been judged."""
-
-    source: Source
-    columns: list[Column]
-    scale: Scale
-    markers: Sequence[str]  # the batch's
-
-    @property
-    def measured(self) -> dict[str, int]:
-        """Where each column that measures the cell is: the batch's markers, then antibodies, then the rest."""
-        places = {column.name: at for at, column in enumerate(self.columns)}
-        roles = (Role.ANTIBODY, Role.UNNAMED, Role.TECHNICAL)
-        others = [column.name for role in roles for column in self.columns if column.role == role]
-        return {name: places[name] for name in (*self.markers, *others)}
-
-    def as_input(self, spillover: Spillover | str, *, is_transformed: bool) -> Input:
-        compensation = choose_compensation(self.source, self.columns, self.scale, spillover)
-        antibodies = tuple(dict.fromkeys([*self.markers, *default_markers(self.columns)]))
-        without_probe = replace(self.source, probe=self.source.probe[:0].copy())
-        return Input(without_probe, self.measured, antibodies, compensation, is_transformed)
-
-
 def infer_recipe(sources: Sequence[Source], reading: Reading, label_columns: Sequence[str] = ()) -> Batch:
-    """Decide the markers, transforms and compensation, or stop and ask."""
+    """Decide the markers, compensation and transforms, or stop and ask."""
     panel = _panel(reading, sources)
-    typed, reason = _typed_markers(reading, panel, sources[0])
-    samples = inspect_samples(sources, typed, panel, label_columns, keep_spelling=False)
-    markers = tuple(samples[0].markers)
-    measured = measured_markers(samples)
+    typed = _typed_markers(reading, panel, sources[0])
+    panels = name_columns(sources, typed, panel, label_columns)
+    markers = panels.choose(typed, panel, keep_spelling=False)
 
-    request = parse_request(reading.transform, reading.cofactor, [each.columns for each in samples])
-    transforms = choose_transforms(request, [(each.source, each.scale) for each in samples], measured, markers)
-    passes_for_transformed = [each.scale.kind == "already transformed" for each in samples]
-    if request.is_automatic and (doubtful := [each.source for each in samples if each.scale.looks_raw]):
-        warn(f"{doubtful[0]} looks raw, but is taken as transformed. Give a cofactor to transform it.")
-
+    request = parse_request(reading.transform, reading.cofactor, panels.columns)
     spillover = parse_compensation(reading.compensation, default="auto")
-    inputs = [
-        sample.as_input(spillover, is_transformed=passes and request.is_automatic)
-        for sample, passes in zip(samples, passes_for_transformed, strict=True)
-    ]
-    antibodies = {name for each in inputs for name in each.antibodies}
-    kinds = ", ".join(dict.fromkeys(each.scale.kind for each in samples))
+    samples = inspect_samples(panels, markers, request, spillover)
+    scale = typical_scale([each.scale for each in samples])
+    if not request.settles(markers):
+        check_one_scale([(each.source, each.scale) for each in samples], scale, "other samples")
+    if request.is_automatic and (doubtful := [each.source for each in samples if each.scale.looks_raw]):
+        warn(f"{doubtful[0]} looks raw, but a bare array is taken as transformed. Give a cofactor to transform it.")
+
+    measured = measured_markers(samples)
+    antibodies = {name for each in samples for name in each.antibodies}
+    looks_transformed = [each.scale.kind == "already transformed" for each in samples]
     recipe = Recipe(
-        markers,
-        transforms,
+        tuple(markers),
+        transforms={name: request.transform_of(name, scale, typical_width(samples, name)) for name in measured},
         technical=tuple(name for name in measured if name not in antibodies),
-        scale=typical_scale([each.scale for each in samples]),
-        always_transforms=any(passes_for_transformed) and not request.is_automatic,
+        scale=scale,
+        always_transforms=any(looks_transformed) and not request.is_automatic,
         spillover=spillover,
         renamed=_renamed_by_panel(samples) if panel else {},
-        reasons={"markers": reason, "transforms": kinds if request.is_automatic else "as asked"},
+        reasons={"markers": _why_these_markers(reading, panel), "transforms": _why_this_scale(samples, request)},
+        left_out=panels.left_out(markers, "not among the chosen markers" if typed else "not in every sample"),
+    )
+    inputs = (
+        sample.as_input(is_transformed=looks and request.is_automatic)
+        for sample, looks in zip(samples, looks_transformed, strict=True)
     )
     return Batch(recipe, tuple(inputs))
 
 
-def inspect_samples(
-    sources: Sequence[Source],
-    typed: Sequence[str] | None,
-    panel: Panel | None,
-    label_columns: Sequence[str],
-    *,
-    keep_spelling: bool,
-) -> list[Inspected]:
-    """Find the typed markers, or else the default ones, in each sample."""
+def name_columns(
+    sources: Sequence[Source], typed: Sequence[str] | None, panel: Panel | None, label_columns: Sequence[str] = ()
+) -> Panels:
     sources = [_name_array(source, typed) for source in sources]
-    markers, samples_columns = choose_markers(sources, typed, panel, label_columns, as_typed=keep_spelling)
-    return [
-        Inspected(source, columns, judge_scale(source, columns, markers), markers)
-        for source, columns in zip(sources, samples_columns, strict=True)
-    ]
-
-
-def measured_markers(samples: Sequence[Inspected]) -> list[str]:
-    return list(dict.fromkeys(name for sample in samples for name in sample.measured))
+    return Panels(sources, line_up(sources, panel, label_columns))
 
 
 def _panel(reading: Reading, sources: Sequence[Source]) -> Panel | None:
-    table = reading.markers if is_sheet(reading.markers) else reading.panel
-    return None if table is None else read_panel(table, sources)
+    if not is_sheet(reading.markers):
+        return None if reading.panel is None else read_panel(reading.panel, sources)
+    if reading.panel is not None:
+        raise InputError("Both markers and panel are panel tables. Give one, or list the markers by name.")
+    return read_panel(reading.markers, sources)
 
 
-def _typed_markers(reading: Reading, panel: Panel | None, first: Source) -> tuple[list[str] | None, str]:
-    """The markers that the user chose, if any, and how they were chosen."""
+def _typed_markers(reading: Reading, panel: Panel | None, first: Source) -> list[str] | None:
+    """The markers that the user chose, if any."""
+    if reading.markers is None:
+        return (panel.clustering or None) if panel else None
     if panel and is_sheet(reading.markers):
         typed = panel.clustering or panel.antibodies
-        reason = f"from {panel.origin}"
-    elif reading.markers is not None:
-        typed = [_marker_name(marker, first) for marker in listed(reading.markers)]
-        reason = "as asked"
-    elif panel and panel.clustering:
-        typed = panel.clustering
-        reason = f"from {panel.origin}"
     else:
-        return None, "the antibodies that all samples share"
+        typed = [_marker_name(marker, first) for marker in listed(reading.markers)]
     if not typed:
         raise InputError("The list of markers is empty.")
-    return typed, reason
+    return typed
 
 
 def _marker_name(marker: object, source: Source) -> str:
@@ -159,3 +126,18 @@ def _renamed_by_panel(samples: Sequence[Inspected]) -> dict[tuple[str, str], str
         for column, in_file in zip(sample.columns, sample.source.markers, strict=True)
         if column.marker != in_file
     }
+
+
+def _why_these_markers(reading: Reading, panel: Panel | None) -> str:
+    if panel and (is_sheet(reading.markers) or (reading.markers is None and panel.clustering)):
+        return "from the panel"
+    return "the antibodies that all samples share" if reading.markers is None else "as asked"
+
+
+def _why_this_scale(samples: Sequence[Inspected], request: Request) -> str:
+    if not request.is_automatic:
+        return "as asked"
+    kinds = ", ".join(sorted({each.scale.kind for each in samples}))
+    if widths := sorted(width for each in samples for width in each.widths.values()):
+        return f"{kinds}, whose negative cells have an SD of about {widths[len(widths) // 2]:.3g}"
+    return kinds

@@ -10,40 +10,45 @@ from dataclasses import replace
 
 from gpucyto.errors import InputError
 from gpucyto.io.sources import Source
+from gpucyto.preprocess.cofactors import Request, parse_request
 from gpucyto.preprocess.compensation import parse_compensation
-from gpucyto.preprocess.infer import Inspected, Reading, inspect_samples, measured_markers
+from gpucyto.preprocess.infer import Reading, name_columns
+from gpucyto.preprocess.inspection import Inspected, inspect_samples, measured_markers
 from gpucyto.preprocess.panel import read_panel
 from gpucyto.preprocess.recipe import Batch, Recipe
-from gpucyto.preprocess.scale import RAW, Request, Scale, check_one_scale, parse_request, typical_scale
+from gpucyto.preprocess.scale import RAW, Scale, check_one_scale, typical_scale
 from gpucyto.preprocess.transforms import UNCHANGED, Transform
 
 
 def extend_recipe(saved: Recipe, sources: Sequence[Source], reading: Reading) -> Batch:
     """The saved recipe, with a transform for each marker that only the later samples measure."""
     panel = None if reading.panel is None else read_panel(reading.panel, sources)
-    sources = [_renamed(source, saved) for source in sources]
-    samples = inspect_samples(sources, saved.markers, panel, (), keep_spelling=True)
+    panels = name_columns([_renamed(source, saved) for source in sources], saved.markers, panel)
+    markers = panels.choose(saved.markers, panel, keep_spelling=True)
 
-    request = parse_request(reading.transform, reading.cofactor, [each.columns for each in samples])
+    request = parse_request(reading.transform, reading.cofactor, panels.columns)
+    spillover = parse_compensation(reading.compensation, default=saved.spillover)
+    samples = inspect_samples(panels, markers, request, spillover, saved.scale)
+    scale = typical_scale([each.scale for each in samples])
     usual = statistics.mode(saved.transforms.values())
-    later_scale = typical_scale([each.scale for each in samples])
     transforms = {
-        name: _as_asked(request, name, saved.transforms.get(name, usual), later_scale)
-        for name in measured_markers(samples)
+        name: _as_asked(request, name, saved.transforms.get(name, usual), scale) for name in measured_markers(samples)
     }
     if request.is_automatic:
         _check_like_the_trees(samples, saved)
     else:
         _check_options(samples, saved, transforms)
 
-    spillover = parse_compensation(reading.compensation, default=saved.spillover)
+    recipe = replace(
+        saved,
+        transforms=transforms,
+        spillover=spillover,
+        reasons={"markers": "the tree's", "transforms": "the tree's" if request.is_automatic else "as asked"},
+        left_out=panels.left_out(markers, "not among the tree's markers"),
+    )
     may_skip = request.is_automatic and not saved.always_transforms
-    inputs = [
-        each.as_input(spillover, is_transformed=may_skip and each.scale.kind == "already transformed")
-        for each in samples
-    ]
-    reasons = {"markers": "the tree's", "transforms": "the tree's" if request.is_automatic else "as asked"}
-    return Batch(replace(saved, transforms=transforms, spillover=spillover, reasons=reasons), tuple(inputs))
+    inputs = (each.as_input(is_transformed=may_skip and each.scale.kind == "already transformed") for each in samples)
+    return Batch(recipe, tuple(inputs))
 
 
 def _renamed(source: Source, saved: Recipe) -> Source:
@@ -53,13 +58,9 @@ def _renamed(source: Source, saved: Recipe) -> Source:
 
 
 def _as_asked(request: Request, name: str, saved: Transform, scale: Scale) -> Transform:
-    if cofactor := request.cofactors.get(name, request.cofactors.get("*")):
-        return Transform("arcsinh", cofactor)
-    if request.kind == "auto" and request.cofactors and saved == UNCHANGED and scale.kind in RAW:
-        return scale.transform("arcsinh")
-    if request.kind in ("auto", saved.kind):
-        return saved
-    return scale.transform(request.kind)
+    is_named = request.cofactor_of(name) or request.kind not in ("auto", saved.kind)
+    is_said_to_be_raw = request.cofactors and saved == UNCHANGED and scale.kind in RAW
+    return request.transform_of(name, scale) if is_named or is_said_to_be_raw else saved
 
 
 def _check_like_the_trees(samples: Sequence[Inspected], saved: Recipe) -> None:

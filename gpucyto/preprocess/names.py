@@ -1,51 +1,22 @@
-"""What a channel's names mean: the marker without its metal or dye, and whether it is an antibody at all."""
+"""What a file's names say of each column: its marker, and whether it is an antibody at all.
+
+In doubt, a column is an antibody. Every other column gets a reason, which the user is shown.
+"""
 
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from enum import Enum
+from functools import lru_cache
 
-ELEMENTS = (
-    "Y|Ru|Rh|Pd|Ag|Cd|In|Sn|Sb|Te|I|Xe|Cs|Ba|La|Ce|Pr|Nd|Pm|Sm|Eu|Gd|Tb|Dy|Ho|Er|Tm|Yb|Lu|Hf|Ta|Os|Ir|Pt|Au|Pb|Bi"
-)
-MASS = r"(?:89|9\d|1\d\d|20\d)"
-ISOTOPE = rf"(?:{MASS}(?:{ELEMENTS})|(?:{ELEMENTS}){MASS})"  # case matters: Cd114 is cadmium, CD114 a marker
-METAL = re.compile(rf"(?<![A-Za-z0-9])\(?({ISOTOPE})\)?(?:D[id])?(?![A-Za-z0-9])|\(({ISOTOPE}|\d+:\d+)\)D[id]$")
-DYES = (
-    r"FITC|PE|APC|PerCP|ECD|PC[357](?:\.5)?|Cy ?[357](?:[.-]?5)?|H7|CF\d{3}|Fire ?\d*|Dazzle ?\d*|Texas ?Red|TR"
-    r"|(?:BV|BUV|BB|SB|RB|RY|AF|Ax|V|R|PB|KO|eF|eFluor|Qdot|Vio|Violet|Super ?Bright|Spark ?[a-z]+"
-    r"|Alexa(?: ?Fluor™?)?) ?\d{3}"
-    r"|Pac(?:ific)? ?(?:Blue?|Orange)|AmCyan|Krome ?Orange|KrO|Vio(?:Blue|Green)"
-)
-DYE = re.compile(rf"(?<![A-Za-z0-9])(?:{DYES})(?:-[AHW])?(?![A-Za-z0-9])", re.IGNORECASE)
-DETECTOR = re.compile(r"(fl ?\d+|[bvry]l?\d+|uv\d+|yg\d+)([ -](a|h|w|height|area|log|lin|int|red))*", re.IGNORECASE)
+from gpucyto.preprocess import tags
+from gpucyto.preprocess.name_rules import Role, rule_for
+from gpucyto.preprocess.tags import Style, bare_name, has_metal
 
-
-class Role(Enum):
-    ANTIBODY = "antibody"
-    UNNAMED = "unnamed"  # a metal or detector with no marker name
-    TECHNICAL = "technical"  # measured on the cell, but not to be clustered
-    METADATA = "metadata"  # not a measurement of the cell
-
-
-METADATA = re.compile(
-    r"(computed)?time.*|hdr(t|ce|se|v)|(event|cell)s?(length|count|number|num|id|index)?|center|offset|residual"
-    r"|(pulse)?width|amplitude|doublet|(file|sample|batch|patient|donor|subject)(id|number|num|name|index)?|id|index"
-    r"|unnamed\d+|.*bead(dist)(ance)?|.*(separation|mahalanobis)dist|condition|celltype|population|labels?|gate|node"
-    r"|.*(tsne|optsne|umap|trimap|pacmap|phate|flowsom|phenograph|leiden|louvain|embedsom).*|(pc|pca|dc)\d+"
-    r"|orig(inal)?(id|row.*)|row(number|id)?|.*fileindex|goodcells|flowai|removefrom.*|saturated|platelocation.*"
-    r"|(meta|spade)?cluster(s|id)?\d*|(local)?density"
-)
-TECHNICAL = re.compile(
-    r"\b([bvr]?[fs]sc?\d?|bsc|scatter|lightloss|af [ahw]$|autofluorescence|dna\d*(?! pk)|intercalator|iridium"
-    r"|(eq)?beads?\d*|eq\d*|m?bc\d*|barcode\d*|\d*bckg\w*|\d*arar\w*|background|empty|blank|unused"
-    r"|live(dead\w*)?|dead|l d|ld(aqua|nir|blue)?|viab\w*|viadye|helix|cisplatin|cispt|zombie\w*|7 ?aad|dapi"
-    r"|pi(?! \d)|hoe[cs]+h?s?t\w*|ghost|fv[sd]\d*|aqua|propidium|sytox|draq\d)\b"
-)
-# Barcodes, contaminants, beads, intercalators and cisplatin, unless the channel names an antibody.
-SERVICE_METALS = re.compile(r"Pd|Rh|Sn|I(?!n)|Xe|Cs|Ba|Ce|Ir|Pt|Pb|Os")
+NO_MARKER = ("na", "nan", "none", "null")
+INTERCALATOR = re.compile(r"Ir19[13]|19[13]Ir")  # never on an antibody, whatever its channel is called
+SERVICE_METAL = re.compile(r"Pd|Rh|Sn|I(?!n)|Xe|Cs|Ba|Ce|Os|Pt|Pb")  # barcodes, beads, cisplatin and contaminants
 
 
 @dataclass(frozen=True)
@@ -54,74 +25,138 @@ class Column:
     marker: str  # as the file or the panel gives it
     name: str  # the bare marker, or else the channel; unique in its sample
     role: Role
-    named: bool
+    bare: str  # the marker without its tags, or "" if the column has none
+    reason: str = ""  # why it is not an antibody
+
+    @classmethod
+    def plain(cls, name: str) -> "Column":
+        """A column whose name is not to be interpreted."""
+        return cls(name, "", name, Role.ANTIBODY, name)
+
+    def set_aside(self, role: Role, reason: str) -> "Column":
+        return replace(self, role=role, reason=reason)
 
 
+@lru_cache(maxsize=1 << 14)
 def simple(name: str) -> str:
-    """Names that differ only in letter case, spaces and punctuation are the same name."""
-    return re.sub(r"[^\w+]|_", "", unicodedata.normalize("NFKC", name).casefold()) + "-" * name.rstrip().endswith("-")
+    """Names that differ only in letter case, spaces and punctuation are the same name. CD4+ and CD4- are not."""
+    letters = re.sub(r"[^\w+]|_", "", unicodedata.normalize("NFKC", name).casefold())
+    return f"{letters}-" if name.rstrip().endswith("-") else letters
 
 
-def has_metal(name: str) -> bool:
-    return bool(METAL.search(name))
+@lru_cache(maxsize=256)  # the files of a batch mostly share one panel
+def describe_columns(channels: tuple[str, ...], markers: tuple[str, ...]) -> tuple[Column, ...]:
+    written = [_written(channel, marker) for channel, marker in zip(channels, markers, strict=True)]
+    style = Style.of([detector for detector, _ in written], [stain for _, stain in written])
+    has_stains = any(stain and bare_name(stain, detector, style) for detector, stain in written)
+    columns = [
+        _describe(Column(channel, marker, channel, Role.ANTIBODY, ""), detector, stain, style, has_stains)
+        for channel, marker, (detector, stain) in zip(channels, markers, written, strict=True)
+    ]
+    return _with_unique_names(_with_copies_marked(columns, [detector for detector, _ in written]))
 
 
-def describe_columns(channels: Sequence[str], markers: Sequence[str]) -> list[Column]:
-    # Mouse markers are written like cadmium (Cd103), so metals are stripped only where other metals occur.
-    metals = any(found and not found[0].startswith("Cd") for found in map(METAL.search, [*channels, *markers]))
-    columns = [_describe(channel, marker, metals) for channel, marker in zip(channels, markers, strict=True)]
-    columns = _mark_spare_pulses(columns)
-    uses = Counter(simple(column.name) for column in columns)
-    seen = Counter[str]()
-    described = []
-    for column in columns:
+def _written(channel: str, marker: str) -> tuple[str, str]:
+    """The detector's name, and the stain's if one is written. OMIQ joins the two with three underscores."""
+    detector, _, joined = channel.partition("___")
+    stain = marker.rpartition("___")[2] or joined
+    is_repeated = simple(tags.without_wrapping(stain)) == simple(tags.without_wrapping(detector))
+    return detector, "" if is_repeated or stain.lower() in NO_MARKER else stain
+
+
+def _describe(column: Column, detector: str, stain: str, style: Style, has_stains: bool) -> Column:
+    of_stain = bare_name(stain, detector, style)
+    bare = of_stain or bare_name(detector, detector, style)
+    column = replace(column, name=bare or column.channel, bare=bare)
+    is_metal = style.has_metals and has_metal(detector)
+
+    rule = None if is_metal else rule_for(detector, by_channel=bool(stain))
+    rule = rule or rule_for(bare or stain or detector)
+    if is_metal and INTERCALATOR.search(detector):
+        name = column.name if rule and rule.reason == "a DNA stain" else column.channel
+        return replace(column, name=name).set_aside(Role.TECHNICAL, "a DNA stain")
+    if rule and not (is_metal and rule.role == Role.METADATA):
+        if rule.by_channel or rule.reason == "an empty channel" or not (stain or is_metal):  # no stain names it
+            column = replace(column, name=column.channel)
+        return column.set_aside(rule.role, rule.reason)
+    if is_metal and not bare and SERVICE_METAL.search(detector):
+        return column.set_aside(Role.TECHNICAL, "a metal with no marker")
+
+    # Where a file writes its stains apart, a channel such as "NewDye-A" with none is a spare detector.
+    is_spare = has_stains and not of_stain and tags.split_pulse(detector)[1] and not tags.CD_NUMBER.match(bare)
+    if not bare or (is_spare and not tags.REPORTER.fullmatch(bare)):
+        reason = "a metal with no marker" if is_metal else "a detector with no marker"
+        return replace(column, name=column.channel, bare="").set_aside(Role.UNNAMED, reason)
+    return column
+
+
+def _with_copies_marked(columns: list[Column], detectors: Sequence[str]) -> list[Column]:
+    """Of the columns that record one detector, as area, height, log and so on, only the best is its signal."""
+    parts = [tags.split_pulse(tags.without_wrapping(detector)) for detector in detectors]
+    is_signal = [column.role in (Role.ANTIBODY, Role.UNNAMED) for column in columns]
+    pulses = [pulse if signal else "" for (_, pulse), signal in zip(parts, is_signal, strict=True)]
+    is_analogue = sum(map(_is_height, pulses)) > sum(map(_is_area, pulses))  # its signal is the height
+
+    def merit(at: int) -> tuple[bool, ...]:
+        pulse = pulses[at]
+        return (
+            not tags.TRANSFORMED.search(detectors[at]),
+            not _is_width(pulse),
+            bool(columns[at].bare),
+            bool(tags.COMPENSATED.search(detectors[at])),
+            "log" in pulse,
+            _is_height(pulse) if is_analogue else not _is_height(pulse),
+        )
+
+    by_detector = defaultdict(list)
+    for at, (stem, _) in enumerate(parts):
+        if is_signal[at]:
+            by_detector[simple(stem)].append(at)
+    marked = list(columns)
+    for members in by_detector.values():
+        best = max(members, key=merit)
+        for at in members:
+            if detectors[at] != detectors[best] and simple(columns[at].bare) in ("", simple(columns[best].bare)):
+                marked[at] = _as_copy(columns[at], columns[best], pulses[at], detectors[at])
+    return marked
+
+
+def _as_copy(column: Column, original: Column, pulse: str, detector: str) -> Column:
+    if tags.TRANSFORMED.search(detector):
+        return replace(column, name=column.channel).set_aside(Role.METADATA, "a transformed copy of another column")
+    name = column.channel
+    if column.bare and column.marker and len(pulse) == 1:
+        name = f"{original.name}-{pulse.upper()}"
+    return replace(column, name=name).set_aside(Role.TECHNICAL, "another record of a detector that is used")
+
+
+def _is_area(pulse: str) -> bool:
+    return bool(re.fullmatch(r"a|.*area.*|.*int.*|l..a|al..", pulse))
+
+
+def _is_height(pulse: str) -> bool:
+    return bool(re.fullmatch(r"h|.*height.*|.*peak.*|l..h|hl..", pulse))
+
+
+def _is_width(pulse: str) -> bool:
+    return bool(re.fullmatch(r"w|t|.*width.*|.*tof.*|l..w|wl..", pulse))
+
+
+def _with_unique_names(columns: list[Column]) -> tuple[Column, ...]:
+    """A marker that is on several channels gets its channel in its name, and a repeated channel gets a number."""
+    uses = Counter(simple(column.name) for column in columns if column.role == Role.ANTIBODY)
+    uses.update(
+        simple(column.name) for column in columns if column.role != Role.ANTIBODY and column.name != column.channel
+    )
+    seen: Counter[str] = Counter()
+    unique = list(columns)
+    for at in sorted(range(len(columns)), key=lambda at: columns[at].role != Role.ANTIBODY):
+        column = columns[at]
         name = column.name
         if uses[simple(name)] > 1 and name != column.channel:
             name = f"{name} [{column.channel}]"
         seen[simple(name)] += 1
         if seen[simple(name)] > 1:
             name = f"{name} [{seen[simple(name)]}]"
-        described.append(replace(column, name=name))
-    return described
-
-
-def _mark_spare_pulses(columns: list[Column]) -> list[Column]:
-    """Where an instrument records areas, the heights and widths of the same pulses are technical."""
-    areas = {column.channel[:-2]: column for column in columns if column.channel.endswith("-A")}
-    if len(areas) < sum(column.channel.endswith("-H") for column in columns):
-        return columns  # an analogue instrument, whose signal is the height
-    marked = []
-    for column in columns:
-        area = areas.get(column.channel[:-2])
-        ending = column.channel[-2:]
-        if area and ending in ("-H", "-W") and column.role != Role.METADATA:
-            name = column.name + ending * (column.name == area.name)
-            column = replace(column, marker=column.marker and name, name=name, role=Role.TECHNICAL)
-        marked.append(column)
-    return marked
-
-
-def _describe(channel: str, marker: str, metals: bool) -> Column:
-    bare = _bare(marker, metals) or _bare(channel, metals)
-    name = bare or channel
-    words = " ".join(re.findall(r"[^\W_]+", name.lower()))
-    if not has_metal(channel) and (METADATA.fullmatch(simple(name)) or METADATA.fullmatch(simple(channel))):
-        role = Role.METADATA
-    elif TECHNICAL.search(words) or re.match(r"(?i)[fs]sc?\b", channel):
-        role = Role.TECHNICAL
-        name = channel if words in ("empty", "blank", "unused") else name
-    elif bare or (not metals and marker and simple(marker) != simple(channel) and not DETECTOR.fullmatch(marker)):
-        role = Role.ANTIBODY
-    else:
-        role = Role.TECHNICAL if metals and SERVICE_METALS.search(channel) else Role.UNNAMED
-    return Column(channel, marker, name, role, bool(bare))
-
-
-def _bare(name: str, metals: bool) -> str:
-    """The name without its metal or dye, or "" if that leaves nothing."""
-    name = re.sub(r"^(FJ)?Comp-", "", name.strip())
-    stripped = (METAL if metals else DYE).sub("", name)
-    if stripped != name:
-        stripped = re.sub(r"\(\W*\)", "", stripped).strip(" _-/:.")
-    stripped = stripped.strip()
-    return "" if (stripped.isdecimal() if metals else DETECTOR.fullmatch(stripped)) else stripped
+        unique[at] = replace(column, name=name)
+    return tuple(unique)

@@ -1,43 +1,119 @@
-"""What a set of files holds, from their headers and a few events each."""
+"""What a set of files holds and how a run would read it, from their headers and a few events each."""
 
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import pandas as pd
 
 from gpucyto.errors import InputError
-from gpucyto.io.sources import Opener
-from gpucyto.preprocess.compensation import from_keywords
-from gpucyto.preprocess.markers import channel_clashes, default_markers, line_up
+from gpucyto.io.paths import expand
+from gpucyto.io.sources import Opener, Source, with_unique_names
+from gpucyto.options import PathLike
+from gpucyto.preprocess.columns import default_markers, line_up
+from gpucyto.preprocess.evidence import judge_scale
+from gpucyto.preprocess.infer import Reading
+from gpucyto.preprocess.lookup import without_channel
+from gpucyto.preprocess.markers import Panels
+from gpucyto.preprocess.names import Column
 from gpucyto.preprocess.panel import read_panel
-from gpucyto.preprocess.scale import RAW, judge_scale
+from gpucyto.preprocess.reading import describe_scale, open_batch
+from gpucyto.preprocess.recipe import Batch
+from gpucyto.preprocess.scale import settle_scales
 
 
-def overview(samples: Any, panel: Path | None) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
-    """A table of the samples, a table of each marker's channel in each distinct panel, and what to watch for."""
-    sources = Opener().open_all(samples)
-    rows = {}
-    panels: dict[tuple[tuple[str, str], ...], str] = {}
-    roles: dict[str, str] = {}
-    lined_up = line_up(sources, read_panel(panel) if panel else None)
-    for source, columns in zip(sources, lined_up, strict=True):
-        layout = tuple((column.name, column.channel) for column in columns)
-        scale = judge_scale(source, columns)
+@dataclass(frozen=True, eq=False)
+class Overview:
+    samples: pd.DataFrame  # a row per file that opens
+    columns: pd.DataFrame  # a row per marker or other column: its use, and its channel in each distinct panel
+    panel: pd.DataFrame  # the guesses, as a panel table
+    notes: list[str]
+    unreadable: list[str]  # a message for each file that does not open
+
+    def __str__(self) -> str:
+        tables = [table.to_string() for table in (self.samples, self.columns) if len(table)]
+        return "\n\n".join([*tables, "\n".join(self.notes)]).strip()
+
+
+def overview(patterns: Sequence[PathLike], reading: Reading) -> Overview:
+    """Neither a bad file nor a batch that could not run stops it."""
+    sources, unreadable = _open_each(patterns, reading)
+    with_events = [source for source in sources if source.size]
+    samples = pd.DataFrame({"events": [f"{each.size:,}" for each in sources]}, [each.name for each in sources])
+    if not with_events:
+        return Overview(samples, pd.DataFrame(), pd.DataFrame(), [], unreadable)
+
+    panel = None if reading.panel is None else read_panel(reading.panel)
+    panels = Panels(with_events, line_up(with_events, panel))
+    try:
+        batch = open_batch(sources, reading)
+        chosen = list(batch.recipe.markers)
+        left_out = batch.recipe.left_out
+        notes = [f"Scale: {sentence}" for sentence in describe_scale(batch)]
+    except InputError as error:
+        batch = None
+        defaults = [default_markers(columns) for columns in panels.columns]
+        chosen = [name for name in defaults[0] if all(name in own for own in defaults)]
+        left_out = panels.left_out(chosen, "not in every sample")
+        notes = [f"A run on all of these would stop: {error}"]
+
+    layouts = [tuple((column.name, column.channel) for column in columns) for columns in panels.columns]
+    panel_names = {layout: f"panel {number}" for number, layout in enumerate(dict.fromkeys(layouts), 1)}
+    details = _details(panels, batch, reading).assign(panel=[panel_names[layout] for layout in layouts])
+    uses = dict.fromkeys(chosen, "used") | {name: f"left out: {reason}" for name, reason in left_out.items()}
+    columns = pd.DataFrame({name: dict(layout) for layout, name in panel_names.items()}, list(uses)).fillna("-")
+    columns["by default"] = [use.ljust(max(map(len, uses.values()))) for use in uses.values()]
+    samples = samples.join(details[["panel", "data", "compensation"]]).fillna("-")
+    return Overview(samples, columns, _panel_table(panels.columns, left_out), notes, unreadable)
+
+
+def _open_each(patterns: Sequence[PathLike], reading: Reading) -> tuple[list[Source], list[str]]:
+    opener = Opener(reading.dataset)
+    sources = []
+    unreadable = []
+    paths = []
+    for pattern in patterns:
         try:
-            compensation = from_keywords(source).description if scale.kind == "fluorescence" else "none"
+            paths += expand(pattern)
         except InputError as error:
-            compensation = str(error).removeprefix(str(source)).lstrip(": ")
-        name = panels.setdefault(layout, f"panel {len(panels) + 1}")
-        rows[source.name] = {
-            "events": f"{source.size:,}",
-            "panel": name,
-            "data": scale.kind,
-            "cofactor": f"{scale.cofactor:.4g}" if scale.kind in RAW else "-",
-            "compensation": compensation,
-        }
-        roles |= {column.name: column.role.value for column in columns}
-    shared = set.intersection(*(set(default_markers(columns)) for columns in lined_up))
-    markers = pd.DataFrame({name: dict(layout) for layout, name in panels.items()}, list(roles)).fillna("-")
-    markers.insert(0, "kind", [f"{role} *" if name in shared else f"{role}  " for name, role in roles.items()])
-    notes = ["* used by default", *channel_clashes(sources).values()]
-    return pd.DataFrame.from_dict(rows, orient="index"), markers, notes
+            unreadable.append(str(error))
+    for path in dict.fromkeys(paths):
+        try:
+            sources.append(opener.open(path, path.name))
+        except InputError as error:
+            unreadable.append(str(error))
+    return with_unique_names(sources) if sources else [], unreadable
+
+
+def _details(panels: Panels, batch: Batch | None, reading: Reading) -> pd.DataFrame:
+    """Each file's scale and compensation: in the batch or, if that could not run, on its own."""
+    samples = list(zip(panels.sources, panels.columns, strict=True))
+    scales = settle_scales(panels.sources, [judge_scale(*sample) for sample in samples])
+    in_batch = {each.source.name: each.compensation.description for each in batch.inputs} if batch else {}
+
+    def compensation(source: Source) -> str:
+        try:
+            return in_batch.get(source.name) or open_batch([source], reading).inputs[0].compensation.description
+        except InputError as error:
+            return str(error).removeprefix(str(source)).lstrip(": ").partition(". ")[0]
+
+    details = {"data": [scale.kind for scale in scales], "compensation": list(map(compensation, panels.sources))}
+    return pd.DataFrame(details, [source.name for source in panels.sources])
+
+
+def _panel_table(samples: Sequence[Sequence[Column]], left_out: dict[str, str]) -> pd.DataFrame:
+    """A marker that moves between channels, or shares one with another, is listed by its name."""
+    pairs = {(column.channel, column.name): column for columns in samples for column in columns}
+    table = pd.DataFrame(list(pairs), columns=["fcs_colname", "name"])
+    moves = table["fcs_colname"].duplicated(keep=False) | table["name"].duplicated(keep=False)
+    table["fcs_colname"] = table["fcs_colname"].where(~moves, table["name"])
+    table["antigen"] = [
+        without_channel(column) if column.name != column.channel or not column.reason else ""
+        for column in pairs.values()
+    ]
+    is_antibody = [not column.reason for column in pairs.values()]
+    table["marker_class"] = [
+        "type" if name not in left_out else "state" if antibody else "none"
+        for name, antibody in zip(table["name"], is_antibody, strict=True)
+    ]
+    table["left_out_because"] = table["name"].map(left_out).fillna("")
+    return table.drop_duplicates("fcs_colname").drop(columns="name")

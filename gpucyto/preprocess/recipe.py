@@ -11,8 +11,9 @@ from gpucyto.engine.arrays import Array, all_finite
 from gpucyto.errors import InputError
 from gpucyto.io.objects import as_float32
 from gpucyto.io.sources import Source
-from gpucyto.preprocess.compensation import Compensation, Spillover
-from gpucyto.preprocess.markers import column_of
+from gpucyto.io.spillover import Spillover
+from gpucyto.preprocess.compensation import Compensation
+from gpucyto.preprocess.lookup import column_of
 from gpucyto.preprocess.scale import Scale
 from gpucyto.preprocess.transforms import UNCHANGED, Transform, apply_transforms
 
@@ -56,9 +57,10 @@ class Recipe:
     technical: tuple[str, ...]  # those of them that are not antibodies
     scale: Scale  # what the samples held
     always_transforms: bool  # the user asked to transform samples that passed for transformed
-    spillover: Spillover | str  # a matrix, "auto" or "none"
+    spillover: Spillover | str  # a matrix, "auto", "file" or "none"
     renamed: dict[tuple[str, str], str]  # the panel's marker for a (channel, marker) of the files
     reasons: dict[str, str] = field(default_factory=dict)  # why the markers and the transforms are these
+    left_out: dict[str, str] = field(default_factory=dict)  # why each other column is not among the markers
 
     def apply(self, sample: Input, *, exact: bool = False) -> Values:
         """Read, compensate and transform a sample. With `exact`, `stored` keeps digits that float32 would lose."""
@@ -106,6 +108,10 @@ class Batch:
     def paths(self) -> dict[str, Path | None]:
         return {each.source.name: each.source.path for each in self.inputs}
 
+    def with_events(self) -> "Batch":
+        """Without the samples that are empty."""
+        return Batch(self.recipe, tuple(each for each in self.inputs if each.source.size))
+
     def points(self) -> list[Array]:
         """Every sample's transformed markers, all in memory at once."""
         return [self.recipe.apply(each).points for each in self.inputs]
@@ -116,6 +122,7 @@ class Batch:
             "markers": list(self.recipe.markers),
             "transforms": {marker: str(transform) for marker, transform in self.recipe.transforms.items()},
             "reasons": self.recipe.reasons,
+            "left_out": self.recipe.left_out,
             "samples": {each.source.name: self._describe_sample(each) for each in self.inputs},
         }
 

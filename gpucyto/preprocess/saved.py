@@ -1,15 +1,15 @@
 """A recipe as JSON, as a saved tree holds it."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
-from gpucyto.errors import check_choice, check_number
-from gpucyto.preprocess.compensation import Spillover
+from gpucyto.errors import check_choice, check_number, check_positive
+from gpucyto.io.spillover import Spillover
 from gpucyto.preprocess.recipe import Recipe
-from gpucyto.preprocess.scale import Scale
+from gpucyto.preprocess.scale import scale_of
 from gpucyto.preprocess.transforms import UNCHANGED, Transform
 
 
@@ -21,11 +21,12 @@ def recipe_to_json(recipe: Recipe) -> dict[str, Any]:
         "markers": recipe.markers,
         "transforms": {name: asdict(transform) for name, transform in recipe.transforms.items()},
         "technical": recipe.technical,
-        "scale": {"kind": recipe.scale.kind, "top": recipe.scale.top},
+        "scale": {name: getattr(recipe.scale, name) for name in ("kind", "top", "cofactor", "is_displayed")},
         "always_transforms": recipe.always_transforms,
         "compensation": compensation,
         "renamed": [[channel, in_file, marker] for (channel, in_file), marker in recipe.renamed.items()],
         "reasons": recipe.reasons,
+        "left_out": recipe.left_out,
     }
 
 
@@ -34,8 +35,13 @@ def recipe_from_json(saved: Mapping[str, Any]) -> Recipe:
     markers = tuple(saved["markers"])
     transforms = {name: _transform(**fields) for name, fields in saved["transforms"].items()}
     is_changed = any([transforms[marker] != UNCHANGED for marker in markers])  # noqa: C419 (each must have one)
-    scale = Scale(**saved["scale"])
+    scale = scale_of(saved["scale"]["kind"], check_positive("top", saved["scale"]["top"]))
+    scale = replace(scale, cofactor=check_positive("cofactor", saved["scale"].get("cofactor", scale.cofactor)))
+    # Format 1 took a DataFrame as it was, however large its values.
+    scale = replace(scale, is_displayed=bool(saved["scale"].get("is_displayed", scale.kind == "already transformed")))
     spillover = saved["compensation"]
+    if spillover == "auto" and "reasons" not in saved:
+        spillover = "file"  # which is what "auto" meant when the tree was built
     if not isinstance(spillover, str):
         spillover = Spillover(tuple(spillover["names"]), np.array(spillover["matrix"], float), spillover["origin"])
     return Recipe(
@@ -48,6 +54,7 @@ def recipe_from_json(saved: Mapping[str, Any]) -> Recipe:
         spillover=spillover,
         renamed={(channel, in_file): marker for channel, in_file, marker in saved["renamed"]},
         reasons=saved.get("reasons", {}),
+        left_out=saved.get("left_out", {}),
     )
 
 

@@ -1,6 +1,7 @@
 """QFMatch across a batch: against a reference sample, through a template, or between two classes of samples."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
@@ -14,11 +15,21 @@ from gpucyto.engine.select import get_backend
 from gpucyto.errors import InputError, check_integer
 from gpucyto.io.design import find_sample
 from gpucyto.io.sources import Opener, Samples
-from gpucyto.options import BackendName, Cofactor, FigureFormat, Markers, PathLike, Preset, Table, TransformName
+from gpucyto.options import (
+    BackendName,
+    Cofactor,
+    FigureFormat,
+    Markers,
+    PanelTable,
+    PathLike,
+    Preset,
+    Table,
+    TransformName,
+)
 from gpucyto.preprocess.infer import Reading
 from gpucyto.preprocess.reading import open_batch
 from gpucyto.preprocess.recipe import Batch, Values
-from gpucyto.qfmatch.labels import BatchLabels, identity_of, label_columns, label_sources, write_key
+from gpucyto.qfmatch.labels import BatchLabels, LabelSource, identity_of, label_columns, label_sources, write_key
 from gpucyto.qfmatch.result import MatchResult, match_populations
 from gpucyto.qfmatch.settings import AUTOMATIC_K, MatchSettings
 from gpucyto.qfmatch.steps.closeness import RefusalRule, make_rule
@@ -47,10 +58,11 @@ def match_samples(
     events_per_bin: float | None = None,
     k: int = AUTOMATIC_K,
     seed: int = 0,
-    panel: "Table | None" = None,
+    panel: "PanelTable | None" = None,
     transform: TransformName = "auto",
     cofactor: Cofactor | None = None,
     compensation: "Table | None" = None,
+    dataset: int | None = None,
     backend: BackendName = "auto",
     client: "Client | None" = None,
     progress: bool = False,
@@ -101,7 +113,7 @@ def match_samples(
         "reference": None if place is None else batch.names[place],
     }
     with start_job("match", batch, options, record, {"labels": identity_of(sources)}) as job:
-        template = build_template(batch, sources, place, settings, job)
+        template = _template_of(batch, sources, place, settings, job)
         if job.out:
             _write_template(template, batch, job, job.out)
     return template
@@ -121,10 +133,11 @@ def match_classes(
     events_per_bin: float | None = None,
     k: int = AUTOMATIC_K,
     seed: int = 0,
-    panel: "Table | None" = None,
+    panel: "PanelTable | None" = None,
     transform: TransformName = "auto",
     cofactor: Cofactor | None = None,
     compensation: "Table | None" = None,
+    dataset: int | None = None,
     backend: BackendName = "auto",
     client: "Client | None" = None,
     progress: bool = False,
@@ -163,7 +176,7 @@ def match_classes(
     settings = MatchSettings.of(arguments)
     options = RunOptions.of(arguments)
     columns = label_columns(labels)
-    opener = Opener(keeps_text=bool(columns))
+    opener = Opener(dataset, keeps_text=bool(columns))
     first_class = opener.open_all(first)
     batch = open_batch([*first_class, *opener.open_all(second)], Reading.of(arguments), columns)
     sources = label_sources(batch, labels)
@@ -176,7 +189,7 @@ def match_classes(
         templates = []
         for name, members in {"first": slice(len(first_class)), "second": slice(len(first_class), None)}.items():
             part = Batch(batch.recipe, batch.inputs[members])
-            template = build_template(part, sources[members], None, settings, job)
+            template = _template_of(part, sources[members], None, settings, job)
             log.info(f"The {name} class: {', '.join(part.names)}. {template}.")
             if job.out:
                 _write_template(template, part, job, job.out / name)
@@ -242,6 +255,20 @@ def _match_templates(a: Template, b: Template, rule: RefusalRule | None, backend
         b.populations, means=b.populations.means[:, columns], variances=b.populations.variances[:, columns]
     )
     return match_populations(form, a.populations, lined_up, rule, ("the first class", "the second class"), markers)
+
+
+def _template_of(
+    batch: Batch, sources: Sequence[LabelSource], reference: int | None, settings: MatchSettings, job: Job
+) -> Template:
+    """A sample with no events is not matched, but keeps its place, with no labels and no frequencies."""
+    kept = np.flatnonzero(batch.sizes).tolist()
+    if not kept or (reference is not None and reference not in kept):
+        raise InputError(f"{batch.inputs[reference or 0].source} has no events.")
+    reference = None if reference is None else kept.index(reference)
+    template = build_template(batch.with_events(), [sources[at] for at in kept], reference, settings, job)
+    found = iter(template.codes)
+    codes = tuple(next(found) if size else np.empty(0, np.uint8) for size in batch.sizes)
+    return replace(template, frequencies=template.frequencies.reindex(columns=list(batch.names)), codes=codes)
 
 
 def _reference(batch: Batch, reference: object) -> int | None:

@@ -14,7 +14,7 @@ from gpucyto.engine.arrays import Array
 from gpucyto.engine.select import get_backend
 from gpucyto.errors import InputError, check_integer
 from gpucyto.io.sources import SampleLike, Samples, is_path
-from gpucyto.options import BackendName, Cofactor, FigureFormat, Markers, PathLike, Table, TransformName
+from gpucyto.options import BackendName, Cofactor, FigureFormat, Markers, PanelTable, PathLike, Table, TransformName
 from gpucyto.preprocess.infer import Reading
 from gpucyto.preprocess.reading import open_batch, open_pair
 from gpucyto.preprocess.recipe import Values
@@ -38,10 +38,11 @@ def qf_distance(
     markers: "Markers | None" = None,
     bins: int | None = None,
     events_per_bin: float | None = None,
-    panel: "Table | None" = None,
+    panel: "PanelTable | None" = None,
     transform: TransformName = "auto",
     cofactor: Cofactor | None = None,
     compensation: "Table | None" = None,
+    dataset: int | None = None,
     backend: BackendName = "auto",
 ) -> float:
     """Measure the quadratic-form distance between two samples (Orlova et al. 2018).
@@ -79,10 +80,11 @@ def chi_square_distance(
     markers: "Markers | None" = None,
     bins: int | None = None,
     events_per_bin: float | None = None,
-    panel: "Table | None" = None,
+    panel: "PanelTable | None" = None,
     transform: TransformName = "auto",
     cofactor: Cofactor | None = None,
     compensation: "Table | None" = None,
+    dataset: int | None = None,
     backend: BackendName = "auto",
 ) -> float:
     """Measure the chi-square distance on the bins of `qf_distance`, for comparison with it.
@@ -118,10 +120,11 @@ def adaptive_bins(
     markers: "Markers | None" = None,
     bins: int | None = None,
     events_per_bin: float | None = None,
-    panel: "Table | None" = None,
+    panel: "PanelTable | None" = None,
     transform: TransformName = "auto",
     cofactor: Cofactor | None = None,
     compensation: "Table | None" = None,
+    dataset: int | None = None,
     backend: BackendName = "auto",
 ) -> Bins:
     """Bin one sample, or several together, as `qf_distance` does.
@@ -155,10 +158,11 @@ def rank_differences(
     b: SampleLike,
     *,
     markers: "Markers | None" = None,
-    panel: "Table | None" = None,
+    panel: "PanelTable | None" = None,
     transform: TransformName = "auto",
     cofactor: Cofactor | None = None,
     compensation: "Table | None" = None,
+    dataset: int | None = None,
     backend: BackendName = "auto",
 ) -> pd.DataFrame:
     """Rank markers and pairs of markers by how much two populations differ in them (Figure 7 of the paper).
@@ -195,10 +199,11 @@ def sample_distances(
     markers: "Markers | None" = None,
     bins: int | None = None,
     seed: int = 0,
-    panel: "Table | None" = None,
+    panel: "PanelTable | None" = None,
     transform: TransformName = "auto",
     cofactor: Cofactor | None = None,
     compensation: "Table | None" = None,
+    dataset: int | None = None,
     backend: BackendName = "auto",
     client: "Client | None" = None,
     progress: bool = False,
@@ -240,7 +245,7 @@ def sample_distances(
 
     bin_count(1, bins, None, 1)  # refuses a bad number before any file is read
     settings = {"bins": bins, "seed": check_integer("seed", seed, 0)}
-    batch = open_batch(samples, reading)
+    batch = open_batch(samples, reading).with_events()
     with start_job("distances", batch, options, settings) as job:
         drawn = job.gather("Sampling", Draw(events_for_bins(len(batch.inputs)), seed), batch.inputs)
         shared = shared_bins(drawn, bins, None, get_backend(job.host_backend))
@@ -249,10 +254,11 @@ def sample_distances(
 
 
 def _between_nodes(result: SpadeResult, options: RunOptions) -> pd.DataFrame:
-    counts = result.counts.to_numpy().T
+    with_events = result.counts.loc[:, result.counts.any()]
+    counts = with_events.to_numpy().T
     given = {"samples": result.samples, "tree": result.model.tree.digest(), "counts": zlib.crc32(counts.tobytes())}
     with start_job("distances", None, options, {}, given) as job:
-        return _distances(counts, result.centers, result.samples, job)
+        return _distances(counts, result.centers, list(with_events), job)
 
 
 def _distances(counts: Array, centers: Array, names: Sequence[str], job: Job) -> pd.DataFrame:

@@ -11,7 +11,17 @@ from gpucyto.engine.select import get_backend
 from gpucyto.engine.threads import thread_map
 from gpucyto.errors import InputError
 from gpucyto.io.sources import SampleLike
-from gpucyto.options import BackendName, Cofactor, FigureFormat, Markers, PathLike, Preset, Table, TransformName
+from gpucyto.options import (
+    BackendName,
+    Cofactor,
+    FigureFormat,
+    Markers,
+    PanelTable,
+    PathLike,
+    Preset,
+    Table,
+    TransformName,
+)
 from gpucyto.preprocess.infer import Reading
 from gpucyto.preprocess.reading import open_pair
 from gpucyto.qfmatch.labels import SampleLabels, identity_of, label_columns, label_sources, labels_of, write_key
@@ -39,10 +49,11 @@ def match_clusters(
     events_per_bin: float | None = None,
     k: int = AUTOMATIC_K,
     seed: int = 0,
-    panel: "Table | None" = None,
+    panel: "PanelTable | None" = None,
     transform: TransformName = "auto",
     cofactor: Cofactor | None = None,
     compensation: "Table | None" = None,
+    dataset: int | None = None,
     backend: BackendName = "auto",
     progress: bool = False,
     out: PathLike | None = None,

@@ -11,7 +11,7 @@ from gpucyto.engine.arrays import Array
 from gpucyto.errors import InputError
 from gpucyto.plotting import batches, matches
 from gpucyto.plotting.canvas import category_colors
-from gpucyto.preprocess.markers import find_name
+from gpucyto.preprocess.lookup import find_name
 from gpucyto.qfmatch.result import MatchResult
 from gpucyto.qfmatch.template import Template
 

@@ -49,8 +49,9 @@ class Template:
     codes: tuple[Array, ...] = field(repr=False)  # per sample: each event's row of `frequencies` from 1, or 0
 
     def __str__(self) -> str:
-        populations, samples = self.frequencies.shape
-        everywhere = (self.frequencies > 0).all(axis=1).sum()
+        frequencies = self.frequencies.dropna(axis=1)  # without the samples that have no events
+        populations, samples = frequencies.shape
+        everywhere = (frequencies > 0).all(axis=1).sum()
         return f"{populations} populations in {samples} samples, {everywhere} of them in every sample"
 
     @property

@@ -10,11 +10,10 @@ import numpy as np
 import pandas as pd
 
 from gpucyto.engine.arrays import Array
-from gpucyto.io.event_tables import load_event_table
 from gpucyto.io.fcs.reader import read_fcs
 from gpucyto.io.fcs.writer import LABEL_CHANNEL, write_labelled_copy
 from gpucyto.io.paths import FCS_SUFFIXES, without_suffix
-from gpucyto.io.tables import write_table
+from gpucyto.io.tables import read_written_table, write_table
 from gpucyto.preprocess.recipe import Input, Values
 
 
@@ -57,7 +56,7 @@ class StoredLabels(Sequence[Array]):
             return StoredLabels(self.paths[index])
         path = self.paths[index]
         if path.suffix == ".csv":
-            return load_event_table(path)[LABEL_CHANNEL].to_numpy(np.int32)
+            return read_written_table(path, text=[])[LABEL_CHANNEL].to_numpy(np.int32)
         copy = read_fcs(path)
         return copy.events[:, copy.channels.index(LABEL_CHANNEL)].astype(np.int32)
 

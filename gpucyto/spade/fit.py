@@ -20,6 +20,7 @@ from gpucyto.options import (
     FigureFormat,
     Groups,
     Markers,
+    PanelTable,
     PathLike,
     Preset,
     Table,
@@ -49,10 +50,11 @@ def fit_spade(
     preset: Preset = "default",
     design: "Design | None" = None,
     groups: "Groups | None" = None,
-    panel: "Table | None" = None,
+    panel: "PanelTable | None" = None,
     transform: TransformName = "auto",
     cofactor: Cofactor | None = None,
     compensation: "Table | None" = None,
+    dataset: int | None = None,
     radius_multiple: float | None = None,
     radius_cap: float | None = None,
     outlier_percentile: float | None = None,
@@ -116,7 +118,7 @@ def run_spade(
         if options.out is not None and job.is_finished:
             job.check(batch.inputs)
             return load_run(options.out)
-        pool, densities = _pool_batch(batch, settings, job)
+        pool, densities = _pool_batch(batch.with_events(), settings, job)
         tree = job.step("Clustering", Cluster(settings, job.backend), pool, Tree)
         model = SpadeModel(tree, batch.recipe, settings)
         return SpadeResult.of(label_batch(batch, model, annotations, job, densities))

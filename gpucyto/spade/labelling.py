@@ -105,7 +105,8 @@ def label_batch(
         {
             "file": [str(path or "") for path in batch.paths.values()],
             "events": batch.sizes,
-            "far_percent": 100 * np.array([each.far_events for each in results]) / batch.sizes,
+            "far_percent": 100 * np.array([each.far_events for each in results]) / np.maximum(batch.sizes, 1),
+            "flags": ["" if size else "no events" for size in batch.sizes],
         },
         pd.Index(batch.names, name="sample"),
     )

@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING
 
 from gpucyto.docstrings import documented
 from gpucyto.io.sources import Samples
-from gpucyto.options import BackendName, Cofactor, Design, FigureFormat, Groups, PathLike, Table, TransformName
+from gpucyto.options import (
+    BackendName,
+    Cofactor,
+    Design,
+    FigureFormat,
+    Groups,
+    PanelTable,
+    PathLike,
+    Table,
+    TransformName,
+)
 from gpucyto.preprocess.infer import Reading
 from gpucyto.preprocess.reading import open_later
 from gpucyto.runtime.job import RunOptions, start_job
@@ -26,10 +36,11 @@ def apply_tree(
     *,
     design: "Design | None" = None,
     groups: "Groups | None" = None,
-    panel: "Table | None" = None,
+    panel: "PanelTable | None" = None,
     transform: TransformName = "auto",
     cofactor: Cofactor | None = None,
     compensation: "Table | None" = None,
+    dataset: int | None = None,
     backend: BackendName = "auto",
     client: "Client | None" = None,
     progress: bool = False,

@@ -59,6 +59,6 @@ def _limits(values: Array) -> Array:
 def node_radii(result: SpadeTables) -> Array:
     """[sample, node], and a last row for all samples. Area follows a node's share, on one scale for all rows."""
     counts = np.vstack([result.counts.to_numpy().T, result.counts.sum(axis=1)])
-    shares = counts / counts.sum(axis=1, keepdims=True)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     full = np.percentile(shares[shares > 0], 98)
     return SMALLEST_RADIUS + (LARGEST_RADIUS - SMALLEST_RADIUS) * np.sqrt(np.minimum(shares / full, 1))

@@ -16,7 +16,7 @@ from gpucyto.options import Groups
 from gpucyto.plotting import trees
 from gpucyto.plotting.canvas import save
 from gpucyto.plotting.trees import Coloring, TreeShape
-from gpucyto.preprocess.markers import listed
+from gpucyto.preprocess.lookup import listed
 from gpucyto.spade.node_values import node_folds, node_medians, node_radii
 from gpucyto.spade.report import write_report
 from gpucyto.spade.tables import SpadeTables
@@ -237,4 +237,4 @@ def _by_fold(result: SpadeTables, marker: str, row: int | None) -> Coloring:
 def _by_percent(result: SpadeTables, row: int | None) -> Coloring:
     counts = result.counts.sum(axis=1) if row is None else result.counts.iloc[:, row]
     percents = (100 * counts / counts.sum()).where(counts > 0)
-    return Coloring(percents.to_numpy(), np.percentile(result.nodes["percent"], [5, 95]), "percent of events")
+    return Coloring(percents.to_numpy(), np.nanpercentile(result.nodes["percent"], [5, 95]), "percent of events")

@@ -13,7 +13,7 @@ from gpucyto.docstrings import documented
 from gpucyto.engine.arrays import Array
 from gpucyto.errors import InputError, check_number
 from gpucyto.io.sources import Opener, Samples
-from gpucyto.options import BackendName, ClusteringName, Cofactor, Markers, Preset, Table, TransformName
+from gpucyto.options import BackendName, ClusteringName, Cofactor, Markers, PanelTable, Preset, Table, TransformName
 from gpucyto.preprocess.infer import Reading
 from gpucyto.preprocess.reading import open_batch
 from gpucyto.runtime.job import RunOptions
@@ -38,10 +38,11 @@ def noise_robustness(
     k: int = 200,
     seed: int = 0,
     preset: Preset = "default",
-    panel: "Table | None" = None,
+    panel: "PanelTable | None" = None,
     transform: TransformName = "auto",
     cofactor: Cofactor | None = None,
     compensation: "Table | None" = None,
+    dataset: int | None = None,
     radius_multiple: float | None = None,
     radius_cap: float | None = None,
     outlier_percentile: float | None = None,
@@ -106,10 +107,11 @@ def marker_robustness(
     k: int = 200,
     seed: int = 0,
     preset: Preset = "default",
-    panel: "Table | None" = None,
+    panel: "PanelTable | None" = None,
     transform: TransformName = "auto",
     cofactor: Cofactor | None = None,
     compensation: "Table | None" = None,
+    dataset: int | None = None,
     radius_multiple: float | None = None,
     radius_cap: float | None = None,
     outlier_percentile: float | None = None,
@@ -150,7 +152,7 @@ def marker_robustness(
     settings = make_settings(arguments)
     options = RunOptions.of(arguments)
     reading = Reading.of(arguments)
-    sources = Opener().open_all(samples)
+    sources = Opener(dataset).open_all(samples)
 
     def fit(markers: "Markers | None") -> SpadeResult:
         return run_spade(open_batch(sources, replace(reading, markers=markers)), settings, options)

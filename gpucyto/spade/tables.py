@@ -13,7 +13,7 @@ from gpucyto.engine.arrays import Array
 from gpucyto.errors import InputError
 from gpucyto.io.design import find_sample, read_design
 from gpucyto.options import Design, PathLike
-from gpucyto.preprocess.markers import find_name
+from gpucyto.preprocess.lookup import find_name
 from gpucyto.spade.saved import FittedTree
 from gpucyto.spade.steps.groups import suggest_groups
 from gpucyto.stats.fold import fold_table

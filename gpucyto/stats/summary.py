@@ -78,7 +78,7 @@ def summary_table(
             "sample": np.repeat(samples, len(labels)),
             labels.name: np.tile(labels, len(samples)),
             "count": counts,
-            "percent": 100 * counts / np.repeat(events, len(labels)),
+            "percent": 100 * counts / np.repeat([size or np.nan for size in events], len(labels)),
         }
     )
     columns = [f"{statistic}_{name}" for statistic in STATISTICS for name in places]

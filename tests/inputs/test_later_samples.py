@@ -62,5 +62,7 @@ def test_samples_of_another_kind_can_be_brought_to_the_trees_scale(raw, frame, t
     with pytest.raises(gc.InputError, match="another"):
         of_transformed.predict(transformed, cofactor=5)
 
-    flow = write_markers(tmp_path / "a.fcs", dict.fromkeys(frame, ""), values=32 * frame.to_numpy())
+    flow = write_markers(
+        tmp_path / "a.fcs", {f"BV{600 + at}-A": name for at, name in enumerate(frame)}, values=32 * frame.to_numpy()
+    )
     same_labels(of_raw.predict(flow, cofactor=160), of_raw)

@@ -115,7 +115,13 @@ def spilled(tmp_path, values, keywords, prefix=""):
 
 
 @pytest.mark.parametrize(
-    "keywords", [SPILL_KEYWORD, {"$SPILLOVER": "2,2,1,1,0.3,0.05,1", "APPLY COMPENSATION": "TRUE"}]
+    "keywords",
+    [
+        SPILL_KEYWORD,
+        {"SPILL": "2,FITC-A,PE-A,1,0,0,3,0,05,1,0"},
+        {"SPILL": "2,FITC-A,PE-A,100%,30%,5%,100%"},
+        {"$SPILLOVER": "2,2,1,1,0.3,0.05,1", "APPLY COMPENSATION": "TRUE"},
+    ],
 )
 def test_fluorescence_is_compensated_by_default(tmp_path, true_values, keywords):
     path = spilled(tmp_path, true_values @ SPILL, keywords)
@@ -136,6 +142,8 @@ def test_a_compensated_file_is_not_compensated_again(tmp_path, true_values, keyw
     [
         "FITC-A,PE-A\n1,0.3\n0.05,1\n",
         ",FITC-A :: CD3,PE-A :: CD4\nPE-A,5,100\nFITC-A,100,30\n",
+        "FITC-A;PE-A\n100 %;30,0 %\n5,0%;100%\n",
+        "FITC-A\tPE-A\n1,000\t0,300\n0,050\t1,000\n",
         "Matrix;;\n;CD3;CD4\nCD3;1;0,3\nCD4;0,05;1\n",
     ],
 )
@@ -236,7 +244,7 @@ def test_a_second_name_is_the_same_marker(tmp_path):
 
 def test_other_columns_do_not_decide_the_scale(tmp_path):
     table = pd.DataFrame(gc.datasets.simulate_events(500, 6)[0], columns=gc.datasets.LINEAGE[:6])
-    table.assign(X=range(500), score=np.arange(500) * 37 % 900).to_csv(tmp_path / "a.csv", index=False)
+    table.assign(X=range(500), score=np.arange(500) * 37.5 % 900).to_csv(tmp_path / "a.csv", index=False)
     np.testing.assert_allclose(points(tmp_path / "a.csv", markers="CD3,CD4")[0], table[["CD3", "CD4"]], rtol=1e-6)
     assert "X" not in open_batch(tmp_path / "a.csv", transform="none").recipe.markers
     with pytest.raises(gc.InputError, match="unclear"):
@@ -253,18 +261,21 @@ def test_flowjo_exports(tmp_path, true_values):
         np.arcsinh(true_values / 5) * 110 + 100, columns=["Nd142Di :: CD3", "Nd145Di :: CD4"]
     ).round()
     channel_values.to_csv(tmp_path / "b.csv", index=False)
-    with pytest.raises(gc.InputError, match="unclear"):
-        open_batch(tmp_path / "b.csv")
+    np.testing.assert_array_equal(points(tmp_path / "b.csv")[0], channel_values)
 
 
 def test_scales_that_differ_stop_and_ask(tmp_path, batch):
-    flow, old = (write_markers(tmp_path / f"{top}.fcs", {"FITC-A": "CD3"}, {"$P1R": top}) for top in (2**18, 1024))
+    values = np.random.default_rng(0).lognormal(-7, 2, (300, 1))
+    flow, old = (
+        write_markers(tmp_path / f"{top}.fcs", {"FITC-A": "CD3"}, {"$P1R": top}, values=top * values)
+        for top in (2**18, 1024)
+    )
     raw = pd.DataFrame(batch.samples[0].events, columns=["Time", *batch.samples[0].markers[1:]])
     for call in (
         lambda: open_batch([flow, old]),
         lambda: gc.fit_spade(flow, k=2).predict(batch.samples[0]),
         lambda: gc.fit_spade(np.arcsinh(raw / 5), k=2).predict(batch.samples[0]),
-        lambda: gc.qf_distance(batch.samples[0], raw),
+        lambda: gc.qf_distance(batch.samples[0], raw.to_numpy()[:, 1:3], markers="CD3,CD20"),
     ):
         with pytest.raises(gc.InputError, match="need one scale"):
             call()

@@ -11,7 +11,7 @@ import gpucyto as gc
 from gpucyto.io.design import read_design, read_groups
 from gpucyto.io.sources import Opener
 from gpucyto.io.tables import write_table
-from gpucyto.preprocess.markers import column_of
+from gpucyto.preprocess.lookup import column_of
 from gpucyto.preprocess.panel import read_panel
 
 from helpers import open_batch
@@ -117,7 +117,7 @@ def test_every_kind_of_sample_gives_the_same_labels(tmp_path):
 
 
 def test_a_table_of_unclear_scale_stops_and_asks(tmp_path):
-    table = pd.DataFrame(np.random.default_rng(0).normal(2000, 500, (300, 3)), columns=["CD3", "CD4", "CD8"])
+    table = pd.DataFrame(np.random.default_rng(0).normal(20_000, 5000, (300, 3)), columns=["CD3", "CD4", "CD8"])
     table.to_csv(tmp_path / "a.csv", index=False)
     with pytest.raises(gc.InputError, match=r"unclear whether .*a\.csv is already transformed"):
         open_batch(tmp_path / "a.csv")
@@ -185,6 +185,22 @@ def test_design_panel_and_group_tables(tmp_path, way):
 def test_a_wrong_design_is_refused(tmp_path, text, cause):
     with pytest.raises(gc.InputError, match=cause):
         read_design(saved(tmp_path, text), {"a": None, "b": None})
+
+
+def test_na_is_text_where_it_can_be_a_name(tmp_path):
+    design = read_design(saved(tmp_path, "file,reference,site\nNA,,NA\nb,NA,EU\n"), {"NA": None, "b": None})
+    assert design.to_dict("list") == {"reference": ["", "NA"], "site": ["NA", "EU"]}
+    assert read_groups(saved(tmp_path, "node,group\n1,NA\n2,\n"), 2).to_dict() == {1: "NA"}
+
+
+def test_tables_in_a_workbook(tmp_path):
+    rows = [["Panel of 2 March", None], [None, None], ["channel_name", "marker_name"], ["FITC-A", "CD3, bright"]]
+    pd.DataFrame(rows).to_excel(tmp_path / "panel.xlsx", header=False, index=False)
+    assert read_panel(tmp_path / "panel.xlsx").markers == {"fitca": "CD3, bright"}
+    pd.DataFrame({"node": [1, 2], "group": ["NA", 7]}).to_excel(tmp_path / "groups.xlsx")
+    assert read_groups(tmp_path / "groups.xlsx", 2).to_dict() == {1: "NA", 2: "7"}
+    with pytest.raises(gc.InputError, match=r"bad\.xlsx cannot be read as a workbook"):
+        read_panel(saved(tmp_path, "channel,marker", "bad.xlsx"))
 
 
 def test_text_in_a_written_table_is_never_a_formula(tmp_path):

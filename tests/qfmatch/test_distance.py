@@ -85,7 +85,7 @@ def test_the_distance_is_a_metric_that_ignores_scale():
     ("call", "message"),
     [
         (lambda: gc.qf_distance(np.ones((3, 2)), np.ones((3, 3))), "same number of markers"),
-        (lambda: gc.qf_distance(np.ones((0, 2)), np.ones((3, 2))), "at least one event"),
+        (lambda: gc.qf_distance(np.ones((0, 2)), np.ones((3, 2))), "has no events"),
         (lambda: gc.qf_distance([[np.nan]], [[1]]), "no finite value"),
         (lambda: gc.qf_distance([[0]], [[1]], bins=4, events_per_bin=4), "not both"),
         (lambda: gc.qf_distance([[0]], [[1]], bins=10**9), "bins must be"),

@@ -69,7 +69,7 @@ def test_hover_profile_zoom_and_diagnostics(open_report, result):
     page.wait_for_timeout(200)
     assert node(page, 1).bounding_box()["width"] == pytest.approx(1.2 * width, rel=0.02)
     first = result.diagnostics.iloc[0]
-    assert f"donor1_reference\t3,000\t{first['far_percent']:.2f}\t{first['kept']}" in page.inner_text("#diagnostics")
+    assert f"donor1_reference\t3,000\t{first['far_percent']:.2f}\t\t{first['kept']}" in page.inner_text("#diagnostics")
     assert "k\t40" in page.inner_text("#settings")
 
 

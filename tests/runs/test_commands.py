@@ -118,7 +118,7 @@ def test_bad_input_stops_before_the_long_work_and_leaves_nothing(batch, files, t
 
 def test_info_and_doctor(files):
     assert re.search(
-        r"donor2_reference +3,000 +panel 1 +mass cytometry(.|\n)*CD20 +antibody \* +Ch2Di", cli("info", *files).stdout
+        r"donor2_reference +3,000 +panel 1 +mass cytometry(.|\n)*CD20 +Ch2Di +used", cli("info", *files).stdout
     )
     assert re.search(f"Runs use {gc.available_backends()[0]}.*\nSelf-test passed", cli("doctor").stdout)
 

@@ -163,6 +163,7 @@ def test_a_version_1_tree_opens_whole():
     np.testing.assert_allclose(later.centers[later.labels[0] - 1], [[3.7, 3.5], [3.7, 0], [0, 0]], atol=0.2)
 
 
+@pytest.mark.filterwarnings("ignore:sample1 looks as if it is already compensated")
 def test_a_version_1_tree_gives_the_labels_that_it_gave():
     table = pd.read_csv(DATA / "run_v1_labels.csv")
     sample = gc.Sample(table[["FITC-A", "PE-A"]].to_numpy(), ("FITC-A", "PE-A"), ("", ""))

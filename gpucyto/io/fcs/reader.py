@@ -1,22 +1,26 @@
 """Reading FCS 2.0 to 3.2 and LMD files."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from gpucyto.docstrings import documented
 from gpucyto.engine.arrays import Array, slices
 from gpucyto.engine.threads import thread_map
-from gpucyto.errors import InputError
+from gpucyto.errors import InputError, NoEventsError, check_integer, warn
 from gpucyto.io.fcs.channels import Channel, parse_channels, whole_number
-from gpucyto.io.fcs.text import HEADER_BYTES, Text, offset, read_text
+from gpucyto.io.fcs.text import HEADER_BYTES, Text, offset, read_datasets
 from gpucyto.io.files import reading
 from gpucyto.options import PathLike
 
 CHUNK_BYTES = 1 << 19  # decoded while still in the cache
 SHARE_BYTES = 1 << 24  # read by one thread
 BYTE_ORDERS = dict.fromkeys(("12", "1234", "12345678"), "<") | dict.fromkeys(("21", "4321", "87654321"), ">")
+BECKMAN = re.compile(r"cytomics|navios|gallios|epics|aquios", re.IGNORECASE)
 MAX_PADDING = 512  # bytes after the last event
 
 
@@ -55,6 +59,7 @@ class FcsFile:
     byte_order: str
     data_start: int
     size: int  # events
+    datasets: int  # in the whole file
 
     def read(self, dtype: DTypeLike = np.float32, run: slice = slice(None)) -> Array:
         """The events on the linear scale, or a run of them."""
@@ -94,8 +99,9 @@ class FcsFile:
         return raw.view(f"{self.byte_order}{channel.kind}{width}")[:, 0]
 
 
-def read_fcs(path: PathLike) -> Sample:
-    """Read the first data set of an FCS or LMD file.
+@documented
+def read_fcs(path: PathLike, *, dataset: int | None = None) -> Sample:
+    """Read an FCS or LMD file.
 
     Integers are masked to $PnR and undo their $PnE. Linear channels other than time are divided by $PnG.
 
@@ -103,6 +109,7 @@ def read_fcs(path: PathLike) -> Sample:
     ----------
     path
         The file.
+    {dataset}
 
     Returns
     -------
@@ -116,27 +123,55 @@ def read_fcs(path: PathLike) -> Sample:
     >>> sample.events.shape, sample.markers
     ((500, 4), ('', 'CD3', 'CD20', 'CD4'))
     """
-    file = open_fcs(Path(path))
+    file = open_fcs(Path(path), dataset)
+    if dataset is None:
+        warn_of_first_datasets([file])
     names = tuple(channel.name for channel in file.channels)
     markers = tuple(channel.marker for channel in file.channels)
     return Sample(file.read(), names, markers, file.keywords, file.path.stem)
 
 
-def open_fcs(path: Path) -> FcsFile:
+def open_fcs(path: Path, dataset: int | None = None) -> FcsFile:
+    if dataset is not None:
+        dataset = check_integer("dataset", dataset, 1)
     with reading(path) as file:
         try:
             file_bytes = path.stat().st_size
-            text = read_text(file, file_bytes)
+            texts = list(read_datasets(file, file_bytes))
+            text = _choose_dataset(texts, dataset, path)
             if text.keywords.get("$MODE", "L").upper() != "L":
                 raise InputError(f"holds histograms ($MODE is {text.keywords['$MODE']!r}), not a list of events")
             channels = parse_channels(text.keywords)
             stated_order = text.keywords.get("$BYTEORD", "")
             if not (order := BYTE_ORDERS.get(stated_order.replace(",", "").replace(" ", ""))):
                 raise InputError(f"has the $BYTEORD {stated_order!r}, which is neither little- nor big-endian")
-            start, size = _find_data(text, sum(channel.width for channel in channels), file_bytes)
+            row_bytes = sum(channel.width for channel in channels)
+            start, size = _find_data(text, row_bytes, file_bytes - text.origin)
         except InputError as error:
-            raise InputError(f"{path} {error}.") from None
-    return FcsFile(path.absolute(), text.keywords, channels, order, start, size)
+            raise type(error)(f"{path} {error}.") from None
+    return FcsFile(path.absolute(), text.keywords, channels, order, text.origin + start, size, len(texts))
+
+
+def _choose_dataset(texts: Sequence[Text], dataset: int | None, path: Path) -> Text:
+    """A Beckman LMD holds the same events twice: compensated as they were displayed, and then raw."""
+    if len(texts) == 1 and dataset in (None, 1):
+        return texts[0]
+    is_beckman = path.suffix.lower() == ".lmd" or BECKMAN.search(texts[0].keywords.get("$CYT", ""))
+    if dataset is None and not (is_beckman and len(texts) == 2):
+        raise InputError(f"holds {len(texts)} data sets. Choose one with dataset (--dataset 1 is the first)")
+    if dataset is not None and dataset > len(texts):
+        raise InputError(f"has no data set {dataset}: it holds {len(texts)}")
+    return texts[(dataset or 1) - 1]
+
+
+def warn_of_first_datasets(files: Sequence[FcsFile]) -> None:
+    """For files that were opened with no choice of a data set."""
+    if several := [file.path.name for file in files if file.datasets > 1]:
+        others = f" and {len(several) - 1} more" if len(several) > 1 else ""
+        warn(
+            f"Of {several[0]}{others}, the first data set is read, as the instrument displayed it. The second holds "
+            "the same events uncompensated: choose it with dataset (--dataset 2)."
+        )
 
 
 def _find_data(text: Text, row_bytes: int, file_bytes: int) -> tuple[int, int]:
@@ -148,7 +183,7 @@ def _find_data(text: Text, row_bytes: int, file_bytes: int) -> tuple[int, int]:
     else:  # it is optional in FCS 2.0
         size = max(segments[0][1] - segments[0][0], 0) // row_bytes
     if not size:
-        raise InputError("has no events")
+        raise NoEventsError("has no events")
 
     needed = size * row_bytes
     starts = [start for start, stop in segments if 0 <= stop - start - needed <= 1]

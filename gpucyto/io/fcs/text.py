@@ -1,6 +1,7 @@
 """The HEADER and TEXT segments of an FCS file."""
 
 import re
+from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
 from gpucyto.errors import InputError
@@ -15,10 +16,28 @@ STANDARD_KEY = re.compile(r"\$(P\d+[A-Z]+|[A-Z]{2,})")
 class Text(NamedTuple):
     keywords: dict[str, str]
     header_data: tuple[int, int]  # the first and last byte of DATA, as the HEADER gives them
+    origin: int  # where the data set begins in its file
 
 
-def read_text(file: BinaryIO, size: int) -> Text:
-    """The first data set's keywords. Errors leave the file's name for the caller to put in front."""
+def read_datasets(file: BinaryIO, size: int) -> Iterator[Text]:
+    """The keywords of each data set. $NEXTDATA counts from the start of its own, and may be stale."""
+    origin = 0
+    while True:
+        text = read_text(file, size, origin)
+        yield text
+        step = offset(text.keywords.get("$NEXTDATA", ""))
+        origin += step
+        if not step or origin + HEADER_BYTES > size or _segment(file, origin, 0, 5) not in VERSIONS:
+            return
+
+
+def read_text(file: BinaryIO, file_size: int, origin: int) -> Text:
+    """The keywords of the data set that begins at `origin`, from where all its offsets count.
+
+    Errors leave the file's name for the caller to put in front.
+    """
+    size = file_size - origin
+    file.seek(origin)
     header = file.read(HEADER_BYTES).decode(errors="replace")
     if not header.startswith("FCS"):
         raise InputError("is not an FCS file: it does not begin with FCS" if size else "is empty")
@@ -26,18 +45,18 @@ def read_text(file: BinaryIO, size: int) -> Text:
         raise InputError(f"is {header[:6]!r}. The versions that can be read are {', '.join(VERSIONS)}")
     start, end, data_start, data_end = (offset(header[at : at + 8]) for at in range(10, 42, 8))
     if size < HEADER_BYTES or end > size:
-        raise InputError(f"is cut short: it ends at byte {size:,}, before its keywords do")
+        raise InputError(f"is cut short: it ends at byte {file_size:,}, before its keywords do")
     if not 0 < start < end or end - start > MAX_TEXT_BYTES:
         raise InputError("is damaged: its HEADER does not say where the keywords are")
-    text = _segment(file, start, end - 1 if end == data_start else end)
+    text = _segment(file, origin, start, end - 1 if end == data_start else end)
     keywords = split_keywords(text)
 
     start, end = (offset(keywords.get(key, "")) for key in ("$BEGINSTEXT", "$ENDSTEXT"))
     if 0 < start < end <= min(size, start + MAX_TEXT_BYTES):
-        supplement = _segment(file, start, end)
+        supplement = _segment(file, origin, start, end)
         if supplement[:1] == text[:1]:  # some instruments keep a zip archive there instead
             keywords |= {key: value for key, value in split_keywords(supplement).items() if key not in keywords}
-    return Text(keywords, (data_start, data_end))
+    return Text(keywords, (data_start, data_end), origin)
 
 
 def offset(field: str) -> int:
@@ -75,6 +94,6 @@ def split_keywords(text: str) -> dict[str, str]:
     return keywords
 
 
-def _segment(file: BinaryIO, start: int, end: int) -> str:
-    file.seek(start)
+def _segment(file: BinaryIO, origin: int, start: int, end: int) -> str:
+    file.seek(origin + start)
     return file.read(end - start + 1).decode(errors="replace")

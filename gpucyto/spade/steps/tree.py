@@ -37,6 +37,8 @@ class Tree:
 
     def upsample(self, points: Array, engine: Backend) -> tuple[Array, Array]:
         """The node of each point's nearest pooled cell, and the distance to that cell."""
+        if not len(points):
+            return np.empty(0, np.int32), np.empty(0, np.float32)
         cells, distances = engine.kneighbors(points, self.pool, 1, Metric.MANHATTAN)
         return self.pool_nodes[cells[:, 0]], distances[:, 0]
 

@@ -1,0 +1,88 @@
+"""Looking at each sample of a batch: its markers, its scale, its compensation and the width of its noise."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gpucyto.io.sources import Source
+from gpucyto.io.spillover import Spillover
+from gpucyto.preprocess.cofactors import Request, suited_cofactor
+from gpucyto.preprocess.columns import default_markers
+from gpucyto.preprocess.compensation import Compensation, planned_compensation, unless_already_applied
+from gpucyto.preprocess.evidence import judge_scale
+from gpucyto.preprocess.markers import Panels
+from gpucyto.preprocess.name_rules import Role
+from gpucyto.preprocess.names import Column
+from gpucyto.preprocess.recipe import Input
+from gpucyto.preprocess.scale import Scale, settle_scales
+from gpucyto.preprocess.shapes import negative_widths
+
+
+@dataclass(frozen=True, eq=False)
+class Inspected:
+    source: Source
+    columns: list[Column]
+    markers: Sequence[str]  # the batch's
+    scale: Scale
+    compensation: Compensation
+    widths: dict[str, float]  # the SD of each antibody's negative cells, in raw fluorescence where that shows
+
+    @property
+    def measured(self) -> dict[str, int]:
+        """Where each column that measures the cell is: the batch's markers, then antibodies, then the rest."""
+        places = {column.name: at for at, column in enumerate(self.columns)}
+        roles = (Role.ANTIBODY, Role.UNNAMED, Role.TECHNICAL)
+        others = [column.name for role in roles for column in self.columns if column.role == role]
+        return {name: places[name] for name in (*self.markers, *others)}
+
+    @property
+    def antibodies(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self.markers, *default_markers(self.columns)]))
+
+    def as_input(self, *, is_transformed: bool) -> Input:
+        without_probe = replace(self.source, probe=self.source.probe[:0].copy())
+        return Input(without_probe, self.measured, self.antibodies, self.compensation, is_transformed)
+
+
+def inspect_samples(
+    panels: Panels, markers: Sequence[str], request: Request, spillover: Spillover | str, tree: Scale | None = None
+) -> list[Inspected]:
+    """`tree` is the scale of a saved tree's samples, if the batch joins one."""
+    samples = list(zip(panels.sources, panels.columns, strict=True))
+    scales = settle_scales(panels.sources, [judge_scale(*sample, markers) for sample in samples], tree)
+    planned = [
+        planned_compensation(*sample, spillover) if _may_spill(scale, request, spillover) else Compensation("none")
+        for sample, scale in zip(samples, scales, strict=True)
+    ]
+    compensations = unless_already_applied(panels.sources, planned, spillover)
+    return [
+        _with_widths(Inspected(source, columns, markers, scale, compensation, {}))
+        for (source, columns), scale, compensation in zip(samples, scales, compensations, strict=True)
+    ]
+
+
+def measured_markers(samples: Sequence[Inspected]) -> list[str]:
+    return list(dict.fromkeys(name for sample in samples for name in sample.measured))
+
+
+def typical_width(samples: Sequence[Inspected], name: str) -> float:
+    widths = [sample.widths[name] for sample in samples if name in sample.widths]
+    return float(np.median(widths)) if widths else np.nan
+
+
+def _may_spill(scale: Scale, request: Request, spillover: Spillover | str) -> bool:
+    """A matrix that the user gives is for every sample. A file's own is for raw fluorescence."""
+    is_said_to_be_raw = scale.kind == "unclear" and not request.is_automatic and request.kind != "none"
+    return isinstance(spillover, Spillover) or scale.kind == "fluorescence" or is_said_to_be_raw
+
+
+def _with_widths(sample: Inspected) -> Inspected:
+    if sample.scale.kind != "fluorescence" or not sample.scale.is_sure:
+        return sample
+    places = sample.measured
+    linear = sample.compensation.apply(sample.source.probe)
+    found = negative_widths(linear[:, [places[name] for name in sample.antibodies]])
+    widths = {name: float(width) for name, width in zip(sample.antibodies, found, strict=True) if width > 0}
+    cofactor = suited_cofactor(sample.scale.cofactor, list(widths.values()))
+    return replace(sample, scale=replace(sample.scale, cofactor=cofactor), widths=widths)
