@@ -60,19 +60,25 @@ SHARED = {
             Cells at or below this percentile of density are left out of the pool.
         target_share, target_number, target_percentile
             How far each file is thinned: to a share of its cells, to a number of them, or to a percentile of its
-            density. Give at most one.
+            density. Give at most one. By default, each file is thinned to its share of the pool.
         exact_counts
             Whether to count density against all cells of a file, which takes quadratic time.
         pool_size
             The most cells to cluster.
         clustering
             ``"ward"`` for Ward's linkage, or ``"rounds"`` for the paper's rounds of merging.
+        upsampling
+            ``"center"`` refines the nodes' centres and gives each event the nearest. ``"cell"`` gives it the node of
+            its nearest pooled cell, as published.
+        tree
+            ``"contacts"`` joins the nodes whose cells touch. ``"mst"`` is the published minimum spanning tree.
     """,
     "annotations": """
         design
             A table of ``file`` and ``reference``, or a mapping from one to the other, for fold changes.
         groups
-            A number of node groups to suggest, or a table of ``node`` and ``group``. Each group gets statistics.
+            ``"auto"`` for as many populations as the cells show or, with a saved tree, the groups that it was fitted
+            with. Or a number of populations, a table of ``node`` and ``group``, or None. Each gets statistics.
     """,
     "refusal": """
         preset

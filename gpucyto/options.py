@@ -14,7 +14,7 @@ PanelTable: TypeAlias = "Table | Mapping[str, str]"
 Markers: TypeAlias = "Sequence[str | int] | Table"
 Cofactor: TypeAlias = float | Mapping[str, float]
 Design: TypeAlias = "Table | Mapping[str, str]"
-Groups: TypeAlias = "int | Table | pd.Series | Mapping[int, str]"
+Groups: TypeAlias = "Literal['auto'] | int | Table | pd.Series | Mapping[int, str]"
 
 BackendName: TypeAlias = Literal["auto", "cuda", "cuml", "numba", "numpy"]
 ClusteringName: TypeAlias = Literal["ward", "rounds"]
@@ -22,6 +22,8 @@ FigureFormat: TypeAlias = Literal["png", "pdf", "svg"]
 MetricName: TypeAlias = Literal["manhattan", "euclidean"]
 Preset: TypeAlias = Literal["default", "paper"]
 TransformName: TypeAlias = Literal["auto", "arcsinh", "logicle", "none"]
+TreeName: TypeAlias = Literal["contacts", "mst"]
+UpsamplingName: TypeAlias = Literal["center", "cell"]
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,8 @@ from gpucyto.options import (
     Preset,
     Table,
     TransformName,
+    TreeName,
+    UpsamplingName,
 )
 from gpucyto.preprocess.infer import Reading
 from gpucyto.preprocess.reading import open_batch
@@ -52,7 +54,7 @@ def spade(
     seed: int = 0,
     preset: Preset = "default",
     design: "Design | None" = None,
-    groups: "Groups | None" = None,
+    groups: "Groups | None" = "auto",
     panel: "PanelTable | None" = None,
     transform: TransformName = "auto",
     cofactor: Cofactor | None = None,
@@ -67,6 +69,8 @@ def spade(
     exact_counts: bool | None = None,
     pool_size: int | None = None,
     clustering: ClusteringName | None = None,
+    upsampling: UpsamplingName | None = None,
+    tree: TreeName | None = None,
     backend: BackendName = "auto",
     client: "Client | None" = None,
     progress: bool = False,
@@ -89,8 +93,9 @@ def spade(
     Returns
     -------
     AnnData or None
-        The copy, if one was asked for. ``obs[key_added]`` has each event's node. ``uns[key_added]`` has ``edges``,
-        ``centers``, ``positions``, ``markers``, ``counts``, ``samples`` and ``params``.
+        The copy, if one was asked for. ``obs[key_added]`` has each event's node, and
+        ``obs[key_added + "_population"]`` its population. ``uns[key_added]`` has ``edges``, ``support``, ``centers``,
+        ``positions``, ``markers``, ``counts``, ``samples``, ``params`` and ``populations``.
 
     Examples
     --------
@@ -104,8 +109,9 @@ def spade(
     settings = make_settings(arguments)
     samples, rows = _samples(adata, sample_key, layer)
     result = run_spade(open_batch(samples, Reading.of(arguments)), settings, RunOptions.of(arguments), design, groups)
-    about = {
+    about: dict[str, Any] = {
         "edges": result.edges,
+        "support": result.support,
         "centers": result.centers,
         "positions": result.model.positions,
         "markers": list(result.markers),
@@ -115,6 +121,11 @@ def spade(
     }
     target = adata.copy() if copy else adata
     target.obs[key_added] = _categories(result.labels, rows)
+    if result.groups is not None:
+        about["populations"] = result.populations
+        names = result.groups.reindex(target.obs[key_added].cat.categories.astype(int))
+        of_events = names.to_numpy()[target.obs[key_added].cat.codes]
+        target.obs[f"{key_added}_population"] = pd.Categorical(of_events, result.populations.index.tolist())
     target.uns[key_added] = about
     return target if copy else None
 

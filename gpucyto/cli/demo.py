@@ -28,7 +28,6 @@ def demo(
                 markers=gc.datasets.LINEAGE,
                 k=100,
                 design=out / "data" / "design.csv",
-                groups=8,
                 backend=backend,
                 progress=True,
                 out=out / "spade",

@@ -27,7 +27,9 @@ Markers = Annotated[
     str | None, option(EVERYDAY, "Such as CD3,CD4, or a panel table. Default: the antibodies of all files.", "LIST")
 ]
 Design = Annotated[Path | None, option(EVERYDAY, "A table of file and reference, for fold changes.", "TABLE")]
-Groups = Annotated[str | None, option(EVERYDAY, "A number of node groups to suggest, or a table of them.", "N|TABLE")]
+Groups = Annotated[
+    str, option(EVERYDAY, "The populations: auto, none, a number, or a table of node and group.", "N|TABLE")
+]
 Figures = Annotated[FigureFormat, option(EVERYDAY, "The figures' format.")]
 
 Panel = Annotated[Path | None, option(READING, "A table of fcs_colname, antigen and marker_class.", "TABLE")]
@@ -79,8 +81,10 @@ def running(arguments: dict[str, Any]) -> Iterator[dict[str, Any]]:
     print(f"The results are in {arguments['out']}")
 
 
-def groups_from(text: str | None) -> int | str | None:
-    return int(text) if text and text.isdecimal() else text
+def groups_from(text: str) -> int | str | None:
+    if text.lower() in ("auto", "none"):
+        return "auto" if text.lower() == "auto" else None
+    return int(text) if text.isdecimal() else text
 
 
 def _cofactors(text: str | None) -> dict[str, float] | None:

@@ -9,7 +9,7 @@ import gpucyto as gc
 from gpucyto.cli import options as o
 from gpucyto.cli.options import EVERYDAY, METHOD, option
 from gpucyto.errors import InputError
-from gpucyto.options import ClusteringName, Preset
+from gpucyto.options import ClusteringName, Preset, TreeName, UpsamplingName
 
 
 def spade(
@@ -17,7 +17,7 @@ def spade(
     out: o.Out,
     markers: o.Markers = None,
     design: o.Design = None,
-    groups: o.Groups = None,
+    groups: o.Groups = "auto",
     k: Annotated[int, option(EVERYDAY, "The number of nodes.")] = 200,
     figures: o.Figures = "png",
     panel: o.Panel = None,
@@ -46,18 +46,26 @@ def spade(
     clustering: Annotated[
         ClusteringName | None, option(METHOD, "Ward's linkage, or the paper's rounds of merging.")
     ] = None,
+    upsampling: Annotated[
+        UpsamplingName | None, option(METHOD, "Label by the nearest refined centre, or the nearest pooled cell.")
+    ] = None,
+    tree: Annotated[
+        TreeName | None, option(METHOD, "Join the nodes whose cells touch, or by the minimum spanning tree.")
+    ] = None,
     backend: o.Backend = "auto",
     workers: o.Workers = None,
     gpus: o.Gpus = None,
     scheduler: o.Scheduler = None,
 ) -> None:
-    """Build a SPADE tree and label every event."""
+    """Build a SPADE tree, find its populations, and label every event."""
     arguments = locals()
     from gpucyto.spade.steps.settings import Settings
 
     keywords = o.reading(arguments) | Settings.among(arguments)
     with o.running(arguments) as running:
-        gc.fit_spade(files, preset=preset, design=design, groups=o.groups_from(groups), **keywords, **running)
+        result = gc.fit_spade(files, preset=preset, design=design, groups=o.groups_from(groups), **keywords, **running)
+        if result.groups is not None:
+            print(result.populations.to_string(float_format="{:.2f}".format, index_names=False, max_rows=60))
 
 
 def apply(
@@ -65,7 +73,7 @@ def apply(
     files: o.Files,
     out: o.Out,
     design: o.Design = None,
-    groups: o.Groups = None,
+    groups: o.Groups = "auto",
     figures: o.Figures = "png",
     panel: o.Panel = None,
     transform: o.Transform = "auto",
@@ -94,8 +102,12 @@ def plot(
     ] = None,
     sample: Annotated[str | None, Option(help="Default: all samples together.", metavar="NAME")] = None,
     fold: Annotated[bool, Option("--fold", help="Colour by fold change instead of median.")] = False,
-    heatmap: Annotated[bool, Option("--heatmap", help="Draw a node-by-marker heatmap instead.")] = False,
-    groups: Annotated[Path | None, Option(help="A table of node groups to outline.", metavar="TABLE")] = None,
+    heatmap: Annotated[
+        bool, Option("--heatmap", help="Draw a heatmap instead: of the nodes or, with --groups, of those.")
+    ] = False,
+    groups: Annotated[
+        str | None, Option(help="auto for the run's own, none, a number or a table.", metavar="N|TABLE")
+    ] = None,
 ) -> None:
     """Draw the tree of a finished run."""
     from gpucyto.spade.plots import save_figure
@@ -103,5 +115,6 @@ def plot(
     if out.exists():
         raise InputError(f"{out} exists. Choose another name, or remove it.")
     names = markers.split(",") if markers else []
-    save_figure(gc.load_run(run), out, names, sample=sample, fold=fold, heatmap=heatmap, groups=groups or True)
+    shown = o.groups_from(groups or ("none" if heatmap else "auto"))
+    save_figure(gc.load_run(run), out, names, sample=sample, fold=fold, heatmap=heatmap, groups=shown)
     print(f"Wrote {out}")

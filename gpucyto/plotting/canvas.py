@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.collections import EllipseCollection
 from matplotlib.figure import Figure
 
 from gpucyto.engine.arrays import Array
@@ -52,6 +53,16 @@ def text(name: object) -> str:
 
 def category_colors(count: int) -> Array:
     return _TAB20[np.arange(count) % len(_TAB20)]
+
+
+def discs(ax: Axes, centers: Array, radii: Array, **style: Any) -> EllipseCollection:
+    """Circles whose sizes are in data units."""
+    diameters = 2 * radii
+    circles = EllipseCollection(
+        diameters, diameters, 0, units="xy", offsets=centers, offset_transform=ax.transData, **style
+    )
+    ax.add_collection(circles, autolim=False)
+    return circles
 
 
 def label_ticks(ax: Axes, columns: Any, rows: Any) -> None:

@@ -68,7 +68,8 @@ RULES = (
         "a result of an earlier analysis",
         Role.METADATA,
         r".*(t ?sne|umap|trimap|pacmap|phate|flowsom|phenograph|leiden|louvain|embedsom).*|(pc|pca|dc) ?\d+"
-        r"|(meta|spade)? ?cluster ?(s|id)? ?\d*|node|(local )?density|good ?cells|flow ?ai|peaco ?qc|remove ?from.*"
+        r"|(meta|spade)? ?cluster ?(s|id)? ?\d*|spade.*"
+        r"|node|(local )?density|good ?cells|flow ?ai|peaco ?qc|remove ?from.*"
         r"|.*(bead|separation|mahalanobis) ?dist(ance)?",
     ),
     NameRule("a label", Role.METADATA, r"condition|treatment|group|class|cell ?type|population|labels?|gate|region"),

@@ -1,20 +1,29 @@
 """Each sample's labels in a run folder: a copy of an FCS file with a `cluster` channel, or a CSV column."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gpucyto.engine.arrays import Array
 from gpucyto.io.fcs.reader import read_fcs
-from gpucyto.io.fcs.writer import LABEL_CHANNEL, write_labelled_copy
+from gpucyto.io.fcs.writer import write_labelled_copy
 from gpucyto.io.paths import FCS_SUFFIXES, without_suffix
 from gpucyto.io.tables import read_written_table, write_table
 from gpucyto.preprocess.recipe import Input, Values
+
+LABEL_CHANNEL = "cluster"
+POPULATION_CHANNEL = "spade_population"  # a file may well have gates of its own in a "population"
+
+
+class NamedCodes(NamedTuple):
+    codes: Array  # of each event: its place in `names` from 1, or 0
+    names: Sequence[str]
 
 
 def copy_path(folder: Path, sample: Input) -> Path:
@@ -27,12 +36,22 @@ def copy_path(folder: Path, sample: Input) -> Path:
     return folder.absolute() / "fcs" / f"{stem}{suffix}"
 
 
-def write_copy(folder: Path, values: Values, labels: Array) -> None:
+def write_copy(folder: Path, values: Values, labels: Array, populations: NamedCodes | None = None) -> None:
+    """A channel holds numbers only, so an FCS file lists the populations' names in a keyword."""
     path = copy_path(folder, values.sample)
-    if original := values.sample.source.file:
-        write_labelled_copy(path, original, values.stored, labels)
+    original = values.sample.source.file
+    if original is None:
+        table = pd.DataFrame({LABEL_CHANNEL: labels})
+        if populations:
+            table["population"] = pd.Categorical.from_codes(populations.codes - 1, populations.names)
+        write_table(path, table)
+    elif populations:
+        names = {POPULATION_CHANNEL.upper(): json.dumps(dict(enumerate(populations.names, 1)))}
+        write_labelled_copy(
+            path, original, values.stored, {POPULATION_CHANNEL: populations.codes, LABEL_CHANNEL: labels}, names
+        )
     else:
-        write_table(path, pd.DataFrame({LABEL_CHANNEL: labels}))
+        write_labelled_copy(path, original, values.stored, {LABEL_CHANNEL: labels}, {})
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,13 @@
 """SPADE on a batch: one read of each sample to downsample it, the tree, and a second read to label it."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from gpucyto.docstrings import documented
-from gpucyto.engine.arrays import Array
 from gpucyto.engine.select import get_backend
 from gpucyto.errors import InputError
 from gpucyto.io.sources import Samples
@@ -25,6 +24,8 @@ from gpucyto.options import (
     Preset,
     Table,
     TransformName,
+    TreeName,
+    UpsamplingName,
 )
 from gpucyto.preprocess.infer import Reading
 from gpucyto.preprocess.reading import open_batch
@@ -32,7 +33,7 @@ from gpucyto.preprocess.recipe import Batch, Values
 from gpucyto.runtime.job import Job, RunOptions, start_job
 from gpucyto.spade.labelling import Annotations, label_batch
 from gpucyto.spade.model import SpadeModel, SpadeResult, load_run
-from gpucyto.spade.steps.downsample import DIAGNOSTICS, Downsampled, downsample, pool_cells
+from gpucyto.spade.steps.downsample import DIAGNOSTICS, Downsampled, Pooled, downsample, pool_cells
 from gpucyto.spade.steps.settings import Settings, make_settings
 from gpucyto.spade.steps.tree import Tree, fit_tree
 
@@ -49,7 +50,7 @@ def fit_spade(
     seed: int = 0,
     preset: Preset = "default",
     design: "Design | None" = None,
-    groups: "Groups | None" = None,
+    groups: "Groups | None" = "auto",
     panel: "PanelTable | None" = None,
     transform: TransformName = "auto",
     cofactor: Cofactor | None = None,
@@ -64,13 +65,15 @@ def fit_spade(
     exact_counts: bool | None = None,
     pool_size: int | None = None,
     clustering: ClusteringName | None = None,
+    upsampling: UpsamplingName | None = None,
+    tree: TreeName | None = None,
     backend: BackendName = "auto",
     client: "Client | None" = None,
     progress: bool = False,
     out: PathLike | None = None,
     figures: FigureFormat = "png",
 ) -> SpadeResult:
-    """Build a SPADE tree (Qiu et al. 2011), and label every event with its node.
+    """Build a SPADE tree (Qiu et al. 2011), find and name its populations, and label every event.
 
     With `out`, each sample's labels go to the folder and leave memory, and a stopped run goes on where it was.
 
@@ -87,7 +90,7 @@ def fit_spade(
     Returns
     -------
     SpadeResult
-        The tree, each event's node, and each node's statistics in each sample.
+        The tree, each event's node, each node's population, and their statistics in each sample.
 
     Examples
     --------
@@ -97,6 +100,8 @@ def fit_spade(
     (2000,)
     >>> result.counts.shape
     (20, 2)
+    >>> result.populations["percent"].idxmax()
+    'CD3+ CD4+'
     """
     arguments = locals()
     settings = make_settings(arguments)
@@ -109,7 +114,7 @@ def run_spade(
     settings: Settings,
     options: RunOptions,
     design: "Design | None" = None,
-    groups: "Groups | None" = None,
+    groups: "Groups | None" = "auto",
 ) -> SpadeResult:
     if settings.k > sum(batch.sizes):
         raise InputError(f"k is {settings.k:,}, but the samples have only {sum(batch.sizes):,} events. Lower k.")
@@ -118,9 +123,10 @@ def run_spade(
         if options.out is not None and job.is_finished:
             job.check(batch.inputs)
             return load_run(options.out)
-        pool, densities = _pool_batch(batch.with_events(), settings, job)
-        tree = job.step("Clustering", Cluster(settings, job.backend), pool, Tree)
+        pooled, densities = _pool_batch(batch.with_events(), settings, job)
+        tree = job.step("Clustering", Cluster(settings, job.backend), pooled, Tree)
         model = SpadeModel(tree, batch.recipe, settings)
+        model = replace(model, chosen_groups=annotations.groups_of(model))
         return SpadeResult.of(label_batch(batch, model, annotations, job, densities))
 
 
@@ -143,11 +149,11 @@ class Cluster:
     settings: Settings
     backend: str
 
-    def __call__(self, pool: Array) -> Tree:
-        return fit_tree(pool, self.settings, get_backend(self.backend))
+    def __call__(self, pooled: Pooled) -> Tree:
+        return fit_tree(pooled, self.settings, get_backend(self.backend))
 
 
-def _pool_batch(batch: Batch, settings: Settings, job: Job) -> tuple[Array, pd.DataFrame]:
+def _pool_batch(batch: Batch, settings: Settings, job: Job) -> tuple[Pooled, pd.DataFrame]:
     """The pooled cells, and a table of each sample's densities."""
     densities = np.empty((len(batch.inputs), len(DIAGNOSTICS)))
     task = Downsample(settings, job.backend, sum(batch.sizes))
@@ -157,5 +163,5 @@ def _pool_batch(batch: Batch, settings: Settings, job: Job) -> tuple[Array, pd.D
             densities[index] = sample.diagnostics
             yield sample
 
-    pool = pool_cells(one_at_a_time(), settings)
-    return pool, pd.DataFrame(densities, list(batch.names), DIAGNOSTICS).astype({"kept": int, "outliers": int})
+    pooled = pool_cells(one_at_a_time(), settings)
+    return pooled, pd.DataFrame(densities, list(batch.names), DIAGNOSTICS).astype({"kept": int, "outliers": int})

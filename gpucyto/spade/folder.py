@@ -19,12 +19,15 @@ def write_tables(result: SpadeTables, folder: Path) -> None:
         "nodes": result.nodes,
         "counts": result.counts.reset_index(allow_duplicates=True),
         "samples": result.diagnostics.reset_index(),
+        "edges": pd.DataFrame(result.edges, columns=["parent", "child"]).assign(support=result.support),
     }
     if result.design is not None:
         tables["design"] = result.design.reset_index()
         tables["fold"] = result.fold_changes()
     if result.groups is not None:
         tables["groups"] = result.groups.reset_index()
+        tables["populations"] = result.populations.reset_index()
+        tables["group_counts"] = result.group_counts.reset_index(allow_duplicates=True)
         tables["group_statistics"] = result.group_statistics
         if result.design is not None:
             tables["group_fold"] = result.fold_changes(by_group=True)
@@ -32,7 +35,8 @@ def write_tables(result: SpadeTables, folder: Path) -> None:
         write_table(folder / f"{name}.csv", table)
 
     centers = pd.DataFrame(result.centers, columns=result.markers)
-    write_gml(folder / "mst.gml", centers, result.counts.sum(axis=1).to_numpy(), result.model.positions, result.edges)
+    nodes = pd.DataFrame({"count": result.counts.sum(axis=1), "group": result.groups})
+    write_gml(folder / "mst.gml", centers, nodes, result.model.positions, tables["edges"])
 
 
 def read_tables(folder: Path, kind: type[FittedTree]) -> SpadeTables:

@@ -1,7 +1,6 @@
 """The second read of a batch: labelling every event, and summarising each node and group."""
 
 from dataclasses import dataclass, replace
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +9,14 @@ import pandas as pd
 
 from gpucyto.engine.arrays import Array
 from gpucyto.engine.select import get_backend
-from gpucyto.errors import check_integer
-from gpucyto.io.design import read_design, read_groups
+from gpucyto.io.design import read_design
 from gpucyto.options import Design, Groups
 from gpucyto.preprocess.recipe import Batch, Values
-from gpucyto.runtime.copies import StoredLabels, copy_path, write_copy
+from gpucyto.runtime.copies import NamedCodes, StoredLabels, copy_path, write_copy
 from gpucyto.runtime.job import Job
 from gpucyto.spade.folder import write_tables
+from gpucyto.spade.groups import CheckedGroups, checked_groups, groups_of
 from gpucyto.spade.saved import FittedTree
-from gpucyto.spade.steps.groups import suggest_groups
 from gpucyto.spade.steps.tree import Tree
 from gpucyto.spade.tables import SpadeTables
 from gpucyto.stats.summary import Summary, summarise, summary_table
@@ -29,14 +27,15 @@ class Annotations:
     """The user's design and groups, checked before the long work starts."""
 
     design: pd.DataFrame | None
-    groups: pd.Series | int | None
+    groups: CheckedGroups
 
     @classmethod
     def read(cls, design: "Design | None", groups: "Groups | None", batch: Batch, k: int) -> "Annotations":
         samples = None if design is None else read_design(design, batch.paths)
-        if isinstance(groups, Integral):
-            return cls(samples, check_integer("groups", groups, 1, k))
-        return cls(samples, None if groups is None else read_groups(groups, k))
+        return cls(samples, checked_groups(groups, k))
+
+    def groups_of(self, model: FittedTree) -> pd.Series | None:
+        return groups_of(model, self.groups)
 
     def contents(self) -> dict[str, Any]:
         """As part of a run's identity."""
@@ -62,6 +61,7 @@ class Label:
 
     tree: Tree
     group_of_node: Array  # from 1, or 0 for a node in no group
+    group_names: list[str]
     backend: str
     folder: Path | None
 
@@ -70,10 +70,11 @@ class Label:
         columns = list(sample.sample.columns.values())
         transforms = list(sample.transforms.values())
         summaries = [summarise(sample.linear, columns, transforms, labels, self.tree.k)]
-        if group_count := int(self.group_of_node.max()):
-            summaries.append(summarise(sample.linear, columns, transforms, self.group_of_node[labels], group_count))
+        groups = self.group_of_node[labels]
+        if self.group_names:
+            summaries.append(summarise(sample.linear, columns, transforms, groups, len(self.group_names)))
         if self.folder:
-            write_copy(self.folder, sample, labels)
+            write_copy(self.folder, sample, labels, NamedCodes(groups, self.group_names))
         return Labelled(
             labels=np.empty(0, labels.dtype) if self.folder else labels,
             far_events=int((distances > self.tree.far_distance).sum()),
@@ -87,14 +88,15 @@ def label_batch(
 ) -> SpadeTables:
     """Label the batch and fill the job's folder, if it has one. `densities` are more diagnostics, by sample."""
     tree = model.tree
-    groups = suggest_groups(tree, annotations.groups) if isinstance(annotations.groups, int) else annotations.groups
+    groups = annotations.groups_of(model)
+    names = [] if groups is None else groups.unique().tolist()
     group_of_node = np.zeros(tree.k + 1, np.int32)
     if groups is not None:
         group_of_node[groups.index] = pd.factorize(groups)[0] + 1
 
     folder = job.out.absolute() if job.out else None
     copies = [copy_path(folder, sample) for sample in batch.inputs] if folder else None
-    task = Label(tree, group_of_node, job.backend, folder)
+    task = Label(tree, group_of_node, names, job.backend, folder)
     results = job.gather("Upsampling", task, batch.inputs, checkpoint=Labelled, copies=copies)
 
     def table(rows: slice, labels: pd.Index) -> pd.DataFrame:
@@ -118,7 +120,7 @@ def label_batch(
         design=annotations.design,
     )
     if groups is not None:
-        statistics = table(slice(tree.k, None), pd.Index(groups.unique(), name="group"))
+        statistics = table(slice(tree.k, None), pd.Index(names, name="group"))
         result = replace(result, groups=groups, group_statistics=statistics)
     if job.out:
         with job.stage("Tables and figures"):

@@ -35,7 +35,7 @@ def apply_tree(
     samples: Samples,
     *,
     design: "Design | None" = None,
-    groups: "Groups | None" = None,
+    groups: "Groups | None" = "auto",
     panel: "PanelTable | None" = None,
     transform: TransformName = "auto",
     cofactor: Cofactor | None = None,
@@ -79,7 +79,7 @@ def apply_tree(
     model = _model_of(tree)
     batch = open_later(samples, model.recipe, reading)
     annotations = Annotations.read(design, groups, batch, model.tree.k)
-    given = annotations.contents() | {"tree": model.tree.digest()}
+    given = annotations.contents() | {"tree": model.tree.digest(), "its groups": model.groups.to_csv()}
     with start_job("apply", batch, options, asdict(model.settings), given) as job:
         if out is not None:
             job.check(batch.inputs)  # so that no copy is written unless every sample is sound
@@ -120,7 +120,7 @@ class SpadeResult(SpadeTables):
     design : pandas.DataFrame or None
         A row per sample, with its reference.
     groups : pandas.Series or None
-        Each grouped node's group.
+        Each node's population, or each grouped node's group from a table.
     group_statistics : pandas.DataFrame or None
         As `nodes`, with a row per sample and group.
     """

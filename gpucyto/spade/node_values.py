@@ -5,17 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from gpucyto.engine.arrays import Array
+from gpucyto.plotting.layout import radii_of, room_for
 from gpucyto.spade.tables import SpadeTables
 
-SMALLEST_RADIUS = 0.16  # in edge lengths
-LARGEST_RADIUS = 0.55
-NARROWEST_SCALE = 1e-3
+FEWEST_EVENTS = 10  # a value that rests on fewer is shown, but does not stretch the colour scale
+NARROWEST_SCALE = 0.25  # of the widest marker's, so that a marker that no cell has does not look bright
 
 
 class NodeValues(NamedTuple):
     by_sample: Array  # [marker, sample, node]; NaN for an empty node, or a sample with no reference
     pooled: Array  # [marker, node]: the mean of the samples' values, weighted by their events
-    limits: Array  # [marker, 2]: the 5th and 95th percentiles over all samples and nodes
+    limits: Array  # [marker, 2]: of one colour scale for all samples
 
     def of_sample(self, row: int | None) -> Array:
         """[marker, node], of one sample or of all together."""
@@ -23,11 +23,14 @@ class NodeValues(NamedTuple):
 
 
 def node_medians(result: SpadeTables, markers: list[str]) -> NodeValues:
+    """The scale reaches the brightest node, however rare its cells are."""
     medians = result.nodes[[f"median_{name}" for name in markers]].to_numpy(np.float32)
     values = medians.T.reshape(len(markers), len(result.samples), result.k)
-    limits = _limits(values)
-    limits[:, 1] = np.maximum(limits[:, 1], limits[:, 0] + NARROWEST_SCALE)
-    return NodeValues(values, _pooled(values, result.counts.to_numpy().T), limits)
+    weights = result.counts.to_numpy().T
+    pooled = weighted_mean(values, weights)
+    limits = _limits(values, weights, pooled, fewest=1)
+    limits[:, 1] = np.maximum(limits[:, 1], limits[:, 0] + narrowest_scale(result))
+    return NodeValues(values, pooled, limits)
 
 
 def node_folds(result: SpadeTables, markers: list[str]) -> NodeValues:
@@ -39,26 +42,35 @@ def node_folds(result: SpadeTables, markers: list[str]) -> NodeValues:
     values = np.full((len(markers), len(result.samples), result.k), np.nan, np.float32)
     values[:, own] = folds.T.reshape(len(markers), len(own), result.k)
 
-    weights = result.counts.to_numpy(copy=True).T
-    weights[own] = np.minimum(weights[own], weights[reference])
-    reach = np.maximum(np.abs(_limits(values)).max(axis=1, keepdims=True), NARROWEST_SCALE)
-    return NodeValues(values, _pooled(values, weights), reach * [-1, 1])
+    counts = result.counts.to_numpy().T
+    weights = np.zeros_like(counts)
+    weights[own] = np.minimum(counts[own], counts[reference])
+    pooled = weighted_mean(values, weights)
+    reach = np.abs(_limits(values, weights, pooled, fewest=FEWEST_EVENTS)).max(axis=1, keepdims=True)
+    return NodeValues(values, pooled, np.maximum(reach, narrowest_scale(result) / 2) * [-1, 1])
 
 
-def _pooled(values: Array, weights: Array) -> Array:
+def weighted_mean(values: Array, weights: Array) -> Array:
+    """Over the second axis of `values`, leaving out those that are not known."""
     known = np.isfinite(values)
     with np.errstate(invalid="ignore"):
         return (np.where(known, values, 0) * weights).sum(axis=1) / (known * weights).sum(axis=1)
 
 
-def _limits(values: Array) -> Array:
-    known = [each[np.isfinite(each)] for each in values]
-    return np.array([np.percentile(each, [5, 95]) if len(each) else [0, 0] for each in known], float)
+def _limits(values: Array, weights: Array, pooled: Array, fewest: int) -> Array:
+    """Of the samples' values that rest on enough events, and of the pooled ones that rest on `fewest`."""
+    trusted = np.hstack([values[:, weights >= FEWEST_EVENTS], pooled[:, weights.sum(axis=0) >= fewest]])
+    known = [each[np.isfinite(each)] for each in trusted]
+    return np.array([[each.min(), each.max()] if len(each) else [0, 0] for each in known], float)
+
+
+def narrowest_scale(result: SpadeTables) -> float:
+    return NARROWEST_SCALE * float(np.ptp(result.centers, axis=0).max()) or 1.0
 
 
 def node_radii(result: SpadeTables) -> Array:
-    """[sample, node], and a last row for all samples. Area follows a node's share, on one scale for all rows."""
+    """[sample, node], and a last row for all samples together, in which no nodes overlap. All rows have one scale."""
     counts = np.vstack([result.counts.to_numpy().T, result.counts.sum(axis=1)])
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    full = np.percentile(shares[shares > 0], 98)
-    return SMALLEST_RADIUS + (LARGEST_RADIUS - SMALLEST_RADIUS) * np.sqrt(np.minimum(shares / full, 1))
+    radii = radii_of(shares / shares[-1].max())
+    return radii * room_for(result.model.positions, result.edges, radii[-1])

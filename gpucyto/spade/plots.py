@@ -10,14 +10,15 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from gpucyto.docstrings import documented
+from gpucyto.engine.arrays import Array
 from gpucyto.errors import InputError
-from gpucyto.io.design import read_groups
 from gpucyto.options import Groups
-from gpucyto.plotting import trees
-from gpucyto.plotting.canvas import save
+from gpucyto.plotting import heatmaps, trees
+from gpucyto.plotting.canvas import Page, save
 from gpucyto.plotting.trees import Coloring, TreeShape
 from gpucyto.preprocess.lookup import listed
-from gpucyto.spade.node_values import node_folds, node_medians, node_radii
+from gpucyto.spade.groups import checked_groups, groups_of
+from gpucyto.spade.node_values import narrowest_scale, node_folds, node_medians, node_radii, weighted_mean
 from gpucyto.spade.report import write_report
 from gpucyto.spade.tables import SpadeTables
 
@@ -37,6 +38,8 @@ def plot_tree(
 ) -> Axes:
     """Draw the tree, with nodes sized by their share of the events. Empty nodes are grey.
 
+    An edge between nodes that hardly touch is dotted. A pointed end on the colour bar means that values lie beyond it.
+
     Parameters
     ----------
     result
@@ -48,7 +51,7 @@ def plot_tree(
     fold
         Whether to show the marker's fold change instead of its median.
     groups
-        The groups of nodes to outline: True for the run's own, a number, or a table.
+        The groups of nodes to outline and name: True or ``"auto"`` for the run's own, a number, a table, or None.
     {ax}
 
     Returns
@@ -117,9 +120,14 @@ def plot_marker_grid(
 
 @documented
 def plot_heatmap(
-    result: SpadeTables, markers: Sequence[str] | None = None, *, sample: str | None = None, ax: Axes | None = None
+    result: SpadeTables,
+    markers: Sequence[str] | None = None,
+    *,
+    sample: str | None = None,
+    groups: "Groups | bool | None" = None,
+    ax: Axes | None = None,
 ) -> Axes:
-    """Draw the median of each marker (rows) in each node (columns). Nodes of one branch stand together.
+    """Draw the median of each marker in each node or, with `groups`, in each population beside its size.
 
     Parameters
     ----------
@@ -128,6 +136,9 @@ def plot_heatmap(
     markers
         By default, those that the tree was built on.
     {sample}
+    groups
+        True or ``"auto"`` for the run's populations, a number, or a table. Groups other than the run's show the mean
+        of their nodes' medians, weighted by events.
     {ax}
 
     Returns
@@ -138,14 +149,43 @@ def plot_heatmap(
     Examples
     --------
     >>> result = gc.fit_spade(gc.datasets.simulate_batch(samples=1, events=2000).samples, k=30)
-    >>> gc.plot_heatmap(result).figure.savefig("heatmap.png")
+    >>> gc.plot_heatmap(result, groups=True).figure.savefig("populations.png")
     """
     names = [result.find_marker(name) for name in listed(result.markers if markers is None else markers)]
+    row = _row(result, sample)
+    shown = _groups(result, groups)
     medians = node_medians(result, names)
-    low, high = medians.limits.T[:, :, None]
-    axes: Axes = trees.heatmap_page(len(names)).axes_or_new(ax)
-    trees.draw_heatmap(axes, (medians.of_sample(_row(result, sample)) - low) / (high - low), names)
+    low, high = medians.limits.T
+    axes: Axes = _heatmap_page(shown, len(names)).axes_or_new(ax)
+    if shown is None:
+        heatmaps.draw_nodes(axes, ((medians.of_sample(row).T - low) / (high - low)).T, names)
+        return axes
+
+    counts = result.counts.sum(axis=1) if row is None else result.counts.iloc[:, row]
+    table = result.describe_groups(shown)
+    members = (shown.reindex(counts.index).to_numpy() == table.index.to_numpy()[:, None]) * counts.to_numpy()
+    if result.groups is not None and shown.equals(result.groups):
+        values = _group_medians(result, names, row)
+    else:
+        values = np.array([weighted_mean(medians.of_sample(row), weights) for weights in members])
+    high = np.fmax(np.fmax.reduce(values), low + narrowest_scale(result))  # the brightest population, not node
+    scaled = pd.DataFrame((values - low) / (high - low), table.index, names)
+    heatmaps.draw_populations(
+        axes, scaled, 100 * members.sum(axis=1) / max(counts.sum(), 1), table["stability"].to_numpy()
+    )
     return axes
+
+
+def _heatmap_page(groups: pd.Series | None, markers: int) -> Page:
+    return heatmaps.nodes_page(markers) if groups is None else heatmaps.populations_page(groups.nunique(), markers)
+
+
+def _group_medians(result: SpadeTables, markers: Sequence[str], row: int | None) -> Array:
+    """[group, marker], from the events of the run's own groups."""
+    assert result.group_statistics is not None
+    medians = result.group_statistics[[f"median_{name}" for name in markers]].to_numpy()
+    values = medians.T.reshape(len(markers), len(result.samples), -1)
+    return (weighted_mean(values, result.group_counts.to_numpy().T) if row is None else values[:, row]).T
 
 
 def save_figure(
@@ -156,14 +196,15 @@ def save_figure(
     sample: str | None = None,
     fold: bool = False,
     heatmap: bool = False,
-    groups: "Groups | bool" = True,
+    groups: "Groups | bool | None" = True,
 ) -> None:
     """Write the heatmap, a grid of several markers, or else the tree."""
     if heatmap and fold:
         raise InputError("The heatmap shows medians, so it does not take --fold.")
     if heatmap:
-        page = trees.heatmap_page(len(markers or result.markers))
-        axes = plot_heatmap(result, markers or None, sample=sample, ax=page.for_file())
+        shown = _groups(result, groups)
+        page = _heatmap_page(shown, len(markers or result.markers))
+        axes = plot_heatmap(result, markers or None, sample=sample, groups=shown, ax=page.for_file())
     elif len(markers) > 1:
         page = trees.grid_page(result.model.positions, len(markers))
         axes = plot_marker_grid(result, markers, sample=sample, fold=fold, axes=page.bare_for_file())
@@ -178,7 +219,9 @@ def write_figures(result: SpadeTables, folder: Path, suffix: str) -> None:
     write_report(result, folder / "report.html")
     figures = folder / "figures"
     save_figure(result, figures / f"tree.{suffix}")
-    save_figure(result, figures / f"heatmap.{suffix}", heatmap=True)
+    save_figure(result, figures / f"heatmap.{suffix}", heatmap=True, groups=None)
+    if result.groups is not None:
+        save_figure(result, figures / f"populations.{suffix}", heatmap=True)
     save_figure(result, figures / f"markers.{suffix}", result.markers[:MOST_MARKER_PANELS])
     if result.design is not None and result.design["reference"].any():
         save_figure(result, figures / f"fold.{suffix}", _most_changed(result)[:MOST_FOLD_PANELS], fold=True)
@@ -197,15 +240,15 @@ def _row(result: SpadeTables, sample: str | None) -> int | None:
 
 
 def _shape(result: SpadeTables, row: int | None) -> TreeShape:
-    return TreeShape(result.model.positions, result.edges, node_radii(result)[-1 if row is None else row])
+    return TreeShape(
+        result.model.positions, node_radii(result)[-1 if row is None else row], result.edges, result.support
+    )
 
 
 def _groups(result: SpadeTables, groups: "Groups | bool | None") -> pd.Series | None:
-    if groups is True:
+    if groups is True or (isinstance(groups, str) and groups == "auto"):
         return result.groups
-    if groups is None or groups is False:
-        return None
-    return result.suggest_groups(groups) if isinstance(groups, int) else read_groups(groups, result.k)
+    return None if groups is False else groups_of(result.model, checked_groups(groups, result.k))
 
 
 def _coloring(result: SpadeTables, color: Any, row: int | None, fold: bool) -> Coloring:
@@ -224,17 +267,19 @@ def _coloring(result: SpadeTables, color: Any, row: int | None, fold: bool) -> C
 
 def _by_median(result: SpadeTables, marker: str, row: int | None) -> Coloring:
     medians = node_medians(result, [marker])
-    return Coloring(medians.of_sample(row)[0], medians.limits[0], marker)
+    return Coloring(medians.of_sample(row)[0], medians.limits[0], marker, unit="median")
 
 
 def _by_fold(result: SpadeTables, marker: str, row: int | None) -> Coloring:
     if result.design is not None and row is not None and not result.design["reference"].iloc[row]:
         raise InputError(f"{result.samples[row]} has no reference, so it has no fold change.")
     folds = node_folds(result, [marker])
-    return Coloring(folds.of_sample(row)[0], folds.limits[0], f"{marker} fold change", trees.FOLD_COLORS)
+    return Coloring(
+        folds.of_sample(row)[0], folds.limits[0], f"{marker} fold change", trees.FOLD_COLORS, "difference of medians"
+    )
 
 
 def _by_percent(result: SpadeTables, row: int | None) -> Coloring:
     counts = result.counts.sum(axis=1) if row is None else result.counts.iloc[:, row]
     percents = (100 * counts / counts.sum()).where(counts > 0)
-    return Coloring(percents.to_numpy(), np.nanpercentile(result.nodes["percent"], [5, 95]), "percent of events")
+    return Coloring(percents.to_numpy(), np.array([0, np.nan_to_num(percents.max(), nan=100)]), "percent of events")

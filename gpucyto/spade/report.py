@@ -42,7 +42,7 @@ def write_report(result: SpadeTables, path: PathLike) -> None:
         "median": _statistic(node_medians(result, markers), MEDIAN_COLORS),
         "fold": _statistic(node_folds(result, markers), FOLD_COLORS) if any(references) else None,
         "groups": [] if result.groups is None else [[int(node), name] for node, name in result.groups.items()],
-        "suggested": result.suggest_groups(min(10, result.k)).tolist(),
+        "suggested": result.suggest_groups().tolist(),
     }
     write_page(Path(path), data, _settings(result), result.diagnostics.drop(columns="file"))
 

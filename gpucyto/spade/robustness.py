@@ -13,7 +13,18 @@ from gpucyto.docstrings import documented
 from gpucyto.engine.arrays import Array
 from gpucyto.errors import InputError, check_number
 from gpucyto.io.sources import Opener, Samples
-from gpucyto.options import BackendName, ClusteringName, Cofactor, Markers, PanelTable, Preset, Table, TransformName
+from gpucyto.options import (
+    BackendName,
+    ClusteringName,
+    Cofactor,
+    Markers,
+    PanelTable,
+    Preset,
+    Table,
+    TransformName,
+    TreeName,
+    UpsamplingName,
+)
 from gpucyto.preprocess.infer import Reading
 from gpucyto.preprocess.reading import open_batch
 from gpucyto.runtime.job import RunOptions
@@ -26,7 +37,6 @@ if TYPE_CHECKING:
     from distributed import Client
 
 EVENT_PAIRS = 20_000
-GROUPS = 10
 
 
 @documented
@@ -52,6 +62,8 @@ def noise_robustness(
     exact_counts: bool | None = None,
     pool_size: int | None = None,
     clustering: ClusteringName | None = None,
+    upsampling: UpsamplingName | None = None,
+    tree: TreeName | None = None,
     backend: BackendName = "auto",
     client: "Client | None" = None,
     progress: bool = False,
@@ -88,7 +100,9 @@ def noise_robustness(
     rng = np.random.default_rng(seed)
 
     def fit(arrays: list[Array], seed: int) -> SpadeResult:
-        return run_spade(open_batch(arrays, Reading(transform="none")), replace(settings, seed=seed), options)
+        return run_spade(
+            open_batch(arrays, Reading(transform="none")), replace(settings, seed=seed), options, groups=None
+        )
 
     original = fit(points, seed)
     rows = []
@@ -121,6 +135,8 @@ def marker_robustness(
     exact_counts: bool | None = None,
     pool_size: int | None = None,
     clustering: ClusteringName | None = None,
+    upsampling: UpsamplingName | None = None,
+    tree: TreeName | None = None,
     backend: BackendName = "auto",
     client: "Client | None" = None,
     progress: bool = False,
@@ -155,7 +171,7 @@ def marker_robustness(
     sources = Opener(dataset).open_all(samples)
 
     def fit(markers: "Markers | None") -> SpadeResult:
-        return run_spade(open_batch(sources, replace(reading, markers=markers)), settings, options)
+        return run_spade(open_batch(sources, replace(reading, markers=markers)), settings, options, groups=None)
 
     original = fit(markers)
     rows = {", ".join(other.markers): compare_trees(original, other) for other in map(fit, marker_sets)}
@@ -173,8 +189,8 @@ def compare_trees(first: SpadeResult, second: SpadeResult) -> dict[str, float]:
     Returns
     -------
     dict
-        ``node_agreement`` and ``group_agreement`` are adjusted Rand indices, of the nodes and of ten suggested
-        groups. ``tree_correlation`` is that of the distances along the two trees, between random pairs of events.
+        ``node_agreement`` and ``group_agreement`` are adjusted Rand indices, of the nodes and of the automatic
+        populations. ``tree_correlation`` is that of the distances along the two trees, between random pairs of events.
 
     Examples
     --------
@@ -192,7 +208,7 @@ def compare_trees(first: SpadeResult, second: SpadeResult) -> dict[str, float]:
         labels = np.concatenate(list(result.labels)) - 1
         start, end = labels[(np.random.default_rng(0).random((2, EVENT_PAIRS)) * len(labels)).astype(int)]
         nodes.append(labels)
-        groups.append(pd.factorize(result.suggest_groups(min(GROUPS, result.k)))[0][labels])
+        groups.append(pd.factorize(result.suggest_groups())[0][labels])
         distances.append(_distances_along_tree(result)[start, end])
     return {
         "node_agreement": adjusted_rand(*nodes),

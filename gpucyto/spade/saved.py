@@ -1,4 +1,4 @@
-"""A SPADE tree together with its recipe, and the file that they are saved in."""
+"""A SPADE tree together with its recipe and groups, and the file that they are saved in."""
 
 import json
 import zipfile
@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
+import pandas as pd
 
 from gpucyto.engine.arrays import Array, all_finite
 from gpucyto.errors import InputError
@@ -17,14 +18,13 @@ from gpucyto.io.files import reading, writing
 from gpucyto.options import PathLike
 from gpucyto.preprocess.recipe import Recipe
 from gpucyto.preprocess.saved import recipe_from_json, recipe_to_json
-from gpucyto.spade.steps.layout import tree_layout
 from gpucyto.spade.steps.settings import MAX_POOL, Settings
 from gpucyto.spade.steps.tree import Tree
+from gpucyto.spade.tree_formats import tree_from_format_1, tree_from_stored, tree_to_stored
 
 TREE_FILE = "tree.npz"
-TREE_FORMAT = 1
+TREE_FORMAT = 2
 MAX_BYTES = MAX_POOL * 2048
-ARRAYS = {"pool": np.float32, "pool_nodes": np.int32, "centers": np.float32, "edges": np.int32}
 SIGNS_OF_DAMAGE = (
     ValueError,
     LookupError,
@@ -44,12 +44,35 @@ class FittedTree:
     tree: Tree
     recipe: Recipe = field(repr=False)
     settings: Settings
+    chosen_groups: pd.Series | None = field(default=None, repr=False)  # None stands for the automatic populations
     saved_positions: Array | None = field(default=None, repr=False)
 
     @cached_property
     def positions(self) -> Array:
         """(x, y) of each node, the same in every figure of this tree."""
-        return tree_layout(self.tree.edges) if self.saved_positions is None else self.saved_positions
+        if self.saved_positions is not None:
+            return self.saved_positions
+        from gpucyto.plotting.layout import radii_of, tree_layout
+
+        sizes = self.tree.node_sizes
+        return tree_layout(self.tree.edges, radii_of(sizes / sizes.max()))
+
+    @cached_property
+    def groups(self) -> pd.Series:
+        """Each grouped node's group: those that the tree was fitted with, or else its automatic populations."""
+        return self.suggest_groups() if self.chosen_groups is None else self.chosen_groups
+
+    def suggest_groups(self, count: int | Literal["auto"] = "auto") -> pd.Series:
+        """Each node's population, named by its markers. Each is one piece of the tree, and the numbers nest.
+
+        Parameters
+        ----------
+        count
+            The number of populations. By default, as many as the cells show.
+        """
+        populations = self.tree.populations(None if count == "auto" else count)
+        names = np.array(self.tree.names(populations, self.recipe.markers), object)
+        return pd.Series(names[populations], pd.RangeIndex(1, self.tree.k + 1, name="node"), name="group")
 
     def save(self, path: PathLike) -> None:
         """Save the tree, for `load_tree`. The file holds plain arrays and one JSON text, and no pickle.
@@ -59,13 +82,14 @@ class FittedTree:
         path
             The file to write, usually ``tree.npz``.
         """
+        numbers, arrays = tree_to_stored(self.tree)
         about = {
             "format": TREE_FORMAT,
             **recipe_to_json(self.recipe),
             "settings": asdict(self.settings),
-            "far_distance": float(self.tree.far_distance),
+            "groups": [[int(node), name] for node, name in self.groups.items()],
+            **numbers,
         }
-        arrays = {name: getattr(self.tree, name) for name in ARRAYS}
         with writing(Path(path)) as file:
             np.savez(file, about=np.array(json.dumps(about)), positions=self.positions, **arrays)
 
@@ -90,25 +114,19 @@ class FittedTree:
 
     @classmethod
     def _from_stored(cls, about: Mapping[str, Any], stored: Mapping[str, Array]) -> Self:
-        arrays = {name: np.ascontiguousarray(stored[name], dtype) for name, dtype in ARRAYS.items()}
-        tree = Tree(**arrays, far_distance=float(about["far_distance"]))
         recipe = recipe_from_json(about)
+        if about["format"] == 1:
+            settings = Settings(**about["settings"], upsampling="cell", tree="mst")
+            tree = tree_from_format_1(about, stored, len(recipe.markers))
+            groups = None
+        else:
+            settings = Settings(**about["settings"])
+            tree = tree_from_stored(about, stored, len(recipe.markers))
+            groups = pd.Series({int(node): str(name) for node, name in about["groups"]}, name="group").rename_axis(
+                "node"
+            )
         positions = stored["positions"].astype(float)
-        if not _fit_together(tree, positions, len(recipe.markers)):
+        has_its_nodes = groups is None or groups.index.isin(range(1, tree.k + 1)).all()
+        if positions.shape != (tree.k, 2) or not all_finite(positions) or not has_its_nodes:
             raise ValueError("its parts do not fit together")
-        return cls(tree, recipe, Settings(**about["settings"]), positions)
-
-
-def _fit_together(tree: Tree, positions: Array, markers: int) -> bool:
-    nodes = np.arange(1, tree.k + 1)
-    return (
-        tree.pool.shape == (len(tree.pool_nodes), markers)
-        and tree.centers.shape == (tree.k, markers)
-        and tree.edges.shape == (tree.k - 1, 2)
-        and positions.shape == (tree.k, 2)
-        and np.array_equal(np.unique(tree.pool_nodes), nodes)
-        and np.array_equal(tree.edges[:, 1], nodes[1:])
-        and bool(((tree.edges[:, 0] >= 1) & (tree.edges[:, 0] < tree.edges[:, 1])).all())
-        and all_finite(tree.pool)
-        and all_finite(positions)
-    )
+        return cls(tree, recipe, settings, groups, positions)

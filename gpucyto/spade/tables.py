@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,6 @@ from gpucyto.io.design import find_sample, read_design
 from gpucyto.options import Design, PathLike
 from gpucyto.preprocess.lookup import find_name
 from gpucyto.spade.saved import FittedTree
-from gpucyto.spade.steps.groups import suggest_groups
 from gpucyto.stats.fold import fold_table
 
 
@@ -42,6 +42,11 @@ class SpadeTables:
         return self.model.tree.edges
 
     @property
+    def support(self) -> Array:
+        """For each edge, how much its two nodes' cells touch: from 0, not at all, to 1."""
+        return self.model.tree.support
+
+    @property
     def centers(self) -> Array:
         """Each node's centre on the transformed scale. Row i is node i + 1."""
         return self.model.tree.centers
@@ -65,6 +70,40 @@ class SpadeTables:
     def counts(self) -> pd.DataFrame:
         """Events by node (rows) and sample (columns), as diffcyt and edgeR take them."""
         return self.by_node("count")
+
+    @cached_property
+    def group_counts(self) -> pd.DataFrame:
+        """Events by population (rows) and sample (columns)."""
+        return (
+            self.counts.groupby(self._groups(), sort=False).sum().reindex(self._groups().unique()).rename_axis("group")
+        )
+
+    @cached_property
+    def populations(self) -> pd.DataFrame:
+        """A row per population: its number in labelled copies, and its nodes, events, percent and stability."""
+        return self.describe_groups(self._groups())
+
+    def describe_groups(self, groups: pd.Series) -> pd.DataFrame:
+        """The table of `populations` for other groups of nodes.
+
+        Parameters
+        ----------
+        groups
+            Each grouped node's group, such as `suggest_groups` gives.
+        """
+        codes, names = pd.factorize(groups)
+        of_node = np.full(self.k, len(names))  # the nodes in no group count as one more
+        of_node[groups.index - 1] = codes
+        by_node = self.counts.sum(axis=1).to_numpy()
+        events = np.bincount(of_node, by_node)[: len(names)].astype(np.int64)
+        table = {
+            "number": np.arange(1, len(names) + 1),
+            "nodes": np.bincount(codes),
+            "events": events,
+            "percent": 100 * events / by_node.sum(),
+            "stability": self.model.tree.stability(of_node)[: len(names)],
+        }
+        return pd.DataFrame(table, pd.Index(names, name="group"))
 
     def by_node(self, column: str) -> pd.DataFrame:
         """One column of `nodes`, by node (rows) and sample (columns).
@@ -96,15 +135,15 @@ class SpadeTables:
             raise InputError("The run was given no groups.")
         return fold_table(table, samples["reference"])
 
-    def suggest_groups(self, count: int = 10) -> pd.Series:
-        """Each node's group, when the tree is cut into connected pieces.
+    def suggest_groups(self, count: int | Literal["auto"] = "auto") -> pd.Series:
+        """Each node's population, named by its markers. Each is one piece of the tree, and the numbers nest.
 
         Parameters
         ----------
         count
-            The number of groups.
+            The number of populations. By default, as many as the cells show.
         """
-        return suggest_groups(self.model.tree, count)
+        return self.model.suggest_groups(count)
 
     def population_shares(self, populations: Sequence[ArrayLike]) -> pd.DataFrame:
         """The share of each node's events (rows) in each gated population (columns).
@@ -141,6 +180,11 @@ class SpadeTables:
         if name := find_sample(str(typed), self._files(), "The run"):
             return name
         raise InputError(f'The run has no sample "{typed}". Its first is "{self.samples[0]}".')
+
+    def _groups(self) -> pd.Series:
+        if self.groups is None:
+            raise InputError("The run was given no groups.")
+        return self.groups
 
     def _files(self) -> dict[str, Path | None]:
         return {str(name): Path(file) if file else None for name, file in self.diagnostics["file"].items()}

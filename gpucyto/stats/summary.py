@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gpucyto.engine.arrays import Array, all_finite
+from gpucyto.engine.arrays import Array, all_finite, slices
 from gpucyto.engine.threads import thread_map
 from gpucyto.preprocess.transforms import Transform, apply_transforms
 
 STATISTICS = ("median", "raw_median", "mean", "cv")
+BLOCK_VALUES = 1 << 21  # a large group is described a few markers at a time, to bound the working copies
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,9 @@ def summarise(linear: Array, columns: Sequence[int], transforms: Sequence[Transf
 
     def describe(label: int) -> None:
         rows = by_label[stops[label - 1] : stops[label]]
-        values[:, label - 1] = _statistics(linear.take(rows, axis=0).take(columns, axis=1), transforms)
+        events = linear.take(rows, axis=0)
+        for some in slices(len(columns), BLOCK_VALUES // len(rows)):
+            values[:, label - 1, some] = _statistics(events.take(columns[some], axis=1), transforms[some])
 
     thread_map(describe, (np.flatnonzero(counts[1:]) + 1).tolist())
     return Summary(counts[1:], values)

@@ -161,7 +161,7 @@ def test_events_past_four_gigabytes_are_found(tmp_path):
 def labelled_copy(path, folder):
     original, copy = open_fcs(path), folder / "copy.fcs"
     labels = np.arange(original.size) % 7 + 1
-    write_labelled_copy(copy, original, original.read(np.float64), labels)
+    write_labelled_copy(copy, original, original.read(np.float64), {"cluster": labels}, {})
     return copy, np.column_stack([original.read(), labels])
 
 

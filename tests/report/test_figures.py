@@ -12,7 +12,7 @@ from helpers import blobs
 
 
 def nodes_of(ax):
-    return [each for each in ax.collections if isinstance(each, EllipseCollection)][-1]
+    return [each for each in ax.collections if isinstance(each, EllipseCollection)][0]
 
 
 def test_samples_share_a_layout_and_a_colour_scale(result):
@@ -20,8 +20,37 @@ def test_samples_share_a_layout_and_a_colour_scale(result):
     medians = result.by_node("median_CD3")
     np.testing.assert_array_equal(first.get_offsets(), second.get_offsets())
     np.testing.assert_array_equal(second.get_array().filled(np.nan), medians.iloc[:, 1])
-    assert first.get_clim() == second.get_clim() == pytest.approx(np.nanpercentile(medians, [5, 95]))
+    assert first.get_clim() == second.get_clim()
+    assert first.get_clim()[1] >= medians[result.counts >= 10].max(axis=None)
     assert (np.diff(first.get_widths()[result.counts.iloc[:, 0].argsort()]) >= 0).all()
+
+
+def test_a_rare_bright_population_stands_out_and_a_cut_shows(batch):
+    result = gc.fit_spade(batch.samples, markers=gc.datasets.LINEAGE, k=80)
+    nodes = nodes_of(gc.plot_tree(result, "CD34"))
+    is_progenitor = result.population_shares(batch.populations)["progenitor"] > 0.5
+    shades = nodes.norm(nodes.get_array())
+    assert shades[is_progenitor].max() > 0.9 > 0.3 > np.quantile(shades[~is_progenitor], 0.95)
+    assert nodes.colorbar.extend == "neither"
+    assert nodes_of(gc.plot_tree(result)).get_clim()[1] == pytest.approx(100 * result.counts.sum(axis=1).max() / 12_000)
+
+    sample = batch.samples[0]
+    stray = gc.Sample(sample.events[:1] * 1000, sample.channels, sample.markers, sample.keywords, "stray")
+    later = result.predict([*batch.samples, stray])
+    assert nodes_of(gc.plot_tree(later, "CD45", sample="stray")).colorbar.extend == "max"
+    assert gc.plot_marker_grid(later, ["CD45", "CD3"], sample="stray")[0].texts[1].get_text().startswith("≥")
+
+
+def test_the_heatmap_of_populations_shows_their_markers_and_sizes(result):
+    for groups in (True, 3):
+        ax = gc.plot_heatmap(result, groups=groups)
+        table = result.describe_groups(result.groups if groups is True else result.suggest_groups(3))
+        assert [label.get_text() for label in ax.get_yticklabels()] == table.index.tolist()
+        widths = np.array([bar.get_width() for bar in ax.patches])
+        np.testing.assert_allclose(100 * widths / widths.sum(), table["percent"])
+        cd3 = ax.images[0].get_array()[:, 0]
+        has_cd3 = table.index.str.contains("CD3+", regex=False)
+        assert cd3[has_cd3].min() > 0.8 > 0.1 > cd3.min()
 
 
 def test_the_fold_change_lights_up_b_cells(batch, result):
@@ -30,7 +59,7 @@ def test_the_fold_change_lights_up_b_cells(batch, result):
     folds, (low, high) = nodes_of(ax).get_array(), nodes_of(ax).get_clim()
     assert low == -high
     assert folds[shares > 0.8].min() > 0.5 * high > np.ma.median(folds[shares < 0.2])
-    assert {label.get_text() for label in ax.texts} == set(result.groups)
+    assert {label.get_text().replace("\n", " ") for label in ax.texts} == set(result.groups)
     np.testing.assert_array_equal(nodes_of(gc.plot_tree(result, shares)).get_array(), shares)
     with pytest.raises(gc.InputError, match="has no reference"):
         gc.plot_tree(result, "pS6", fold=True, sample="donor1_reference")

@@ -21,6 +21,8 @@ def test_spade_writes_obs_and_uns_in_the_order_of_the_events(adata):
     adata.layers["counts"] = csr_matrix(adata.X)
     assert gc.tl.spade(adata, sample_key="donor", markers=["cd3", "cd20"], layer="counts", k=3) is None
     assert same_partition(adata.obs["spade"], adata.obs["truth"])
+    assert same_partition(adata.obs["spade_population"], adata.obs["truth"])
+    assert adata.obs["spade_population"][adata.obs["truth"] == 1].unique().tolist() == ["CD3+"]
     assert list(adata.obs["spade"].cat.categories) == ["1", "2", "3"]
     assert adata.uns["spade"]["counts"].tolist() == [[300, 300]] * 3
 

@@ -39,6 +39,12 @@ def test_a_run_folder_holds_what_python_returns(run, files, result):
         pd.testing.assert_frame_equal(getattr(loaded, name), getattr(result, name), check_dtype=False)
     pd.testing.assert_frame_equal(pd.read_csv(out / "fold.csv"), result.fold_changes(), check_dtype=False)
 
+    copy = gc.read_fcs(out / "fcs" / files[3].name)
+    names = json.loads(copy.keywords["SPADE_POPULATION"])
+    numbers = copy.events[:, copy.channels.index("spade_population")]
+    assert [names[f"{number:.0f}"] for number in numbers] == result.groups.loc[result.labels[3]].tolist()
+    pd.testing.assert_frame_equal(pd.read_csv(out / "populations.csv", index_col=0), result.populations)
+
     graph = networkx.read_gml(out / "mst.gml", label="id")
     assert set(map(frozenset, graph.edges)) == set(map(frozenset, result.edges.tolist()))
     assert graph.nodes[7]["centerHLADR"] == pytest.approx(result.centers[6, result.markers.index("HLA-DR")], abs=1e-5)
@@ -85,10 +91,12 @@ def test_files_of_one_name_and_tables_get_outputs_of_their_own(batch, files, tmp
     cli("spade", "*/tube.fcs", "events.csv", "--markers", "cd3,cd4", "--k", 5, "--out", "run", cwd=tmp_path)
     for name, file in zip("ab", files, strict=False):
         np.testing.assert_array_equal(
-            gc.read_fcs(tmp_path / "run/fcs" / f"{name}_tube.fcs").events[:, :-1], gc.read_fcs(file).events
+            gc.read_fcs(tmp_path / "run/fcs" / f"{name}_tube.fcs").events[:, :-2], gc.read_fcs(file).events
         )
-    counts = pd.read_csv(tmp_path / "run/labels/events.csv")["cluster"].value_counts()
-    assert counts.to_dict() == gc.load_run(tmp_path / "run").counts["events"].to_dict()
+    labels = pd.read_csv(tmp_path / "run/labels/events.csv")
+    result = gc.load_run(tmp_path / "run")
+    assert labels["cluster"].value_counts().to_dict() == result.counts["events"].to_dict()
+    assert labels["population"].tolist() == result.groups.loc[labels["cluster"]].tolist()
 
 
 @pytest.mark.parametrize(
@@ -114,6 +122,12 @@ def test_bad_input_stops_before_the_long_work_and_leaves_nothing(batch, files, t
     assert message in done.stderr
     assert "Clustering" not in done.stderr
     assert not (tmp_path / "run").exists()
+
+
+def test_the_heatmap_command_takes_groups(run, tmp_path):
+    for name, groups in (("nodes", []), ("own", ["--groups", "auto"])):
+        cli("plot", run[0], "--heatmap", *groups, "--out", tmp_path / f"{name}.svg")
+        assert ("stability" in (tmp_path / f"{name}.svg").read_text()) == bool(groups)
 
 
 def test_info_and_doctor(files):

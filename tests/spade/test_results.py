@@ -2,17 +2,14 @@
 
 import json
 import zlib
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.spatial.distance import pdist
 from sklearn.metrics import adjusted_rand_score
 
 import gpucyto as gc
-from gpucyto.spade.steps.layout import tree_layout
 
 DATA = Path(__file__).parents[1] / "data"
 
@@ -114,34 +111,6 @@ def test_robustness_falls_with_noise_and_with_fewer_markers(files, result):
     assert list(gc.compare_trees(result, result).values()) == pytest.approx([1, 1, 1])
 
 
-def crossings(positions, edges):
-    ends = (positions @ [1, 1j])[edges - 1]
-    first, second = (ends[list(side)] for side in zip(*combinations(range(len(edges)), 2), strict=True))
-
-    def straddles(line, other):
-        sides = ((other - line[:, :1]) / (line[:, 1:] - line[:, :1])).imag
-        return sides.prod(axis=1) < -1e-12
-
-    return (straddles(first, second) & straddles(second, first)).sum()
-
-
-@pytest.mark.parametrize("markers", [1, 10, 24])
-@pytest.mark.parametrize("k", [50, 200, 500])
-def test_the_layout_has_no_crossings_or_piles(k, markers):
-    edges = gc.fit_spade(gc.datasets.simulate_events(6000, markers)[0], k=k).edges
-    positions = tree_layout(edges)
-    assert crossings(positions, edges) == 0
-    assert pdist(positions).min() > 0.3
-    np.testing.assert_array_equal(positions, tree_layout(edges))
-
-
-@pytest.mark.parametrize("k", [1, 2, 3, 40])
-def test_the_layout_of_a_star(k):
-    positions = tree_layout(np.column_stack([np.ones(k - 1, int), np.arange(2, k + 1)]))
-    assert positions.shape == (k, 2)
-    assert pdist(positions).min(initial=1) > 0.3
-
-
 def test_a_saved_tree_labels_as_the_run_did_and_notices_strangers(batch, files, result, tmp_path):
     result.save(tmp_path / "tree")
     model, sample = gc.load_tree(tmp_path / "tree"), batch.samples[0]
@@ -170,23 +139,57 @@ def test_a_version_1_tree_gives_the_labels_that_it_gave():
     np.testing.assert_array_equal(gc.apply_tree(DATA / "run_v1", sample).labels[0], table["node"])
 
 
-def test_every_machine_gives_these_labels():
+@pytest.mark.parametrize(
+    ("options", "checksum"),
+    [
+        ({}, 2323380085),
+        ({"preset": "paper"}, 3869289320),  # this and the next are what 0.1.0 gave
+        ({"upsampling": "cell", "tree": "mst", "target_share": 0.1, "pool_size": 50_000}, 1084174288),
+    ],
+)
+def test_every_machine_gives_these_labels_and_edges(options, checksum):
     """The events come from integer arithmetic alone, since NumPy's samplers may change between versions."""
     scrambled = np.random.PCG64(0).random_raw((3, 6000, 8)) % 64
     kinds = (np.arange(6000)[:, None] % 7 + 1) >> (np.arange(8) % 3) & 1
     counts = scrambled[0] / 16 + kinds * (scrambled[1] + scrambled[2])
     samples = [gc.Sample(half, tuple("ABCDEFGH"), ("",) * 8) for half in np.split(counts, 2)]
-    labels = np.concatenate(gc.fit_spade(samples, k=30, cofactor=5).labels)
-    assert zlib.crc32(labels.astype("<i4").tobytes()) == 4162927322
+    result = gc.fit_spade(samples, k=30, cofactor=5, **options)
+    assert zlib.crc32(np.concatenate([*result.labels, result.edges.ravel()]).astype("<i4").tobytes()) == checksum
+
+
+def test_populations_by_default_with_their_counts_and_stability(batch, files):
+    result = gc.fit_spade(files, markers=gc.datasets.LINEAGE, k=60)
+    names = [result.groups.loc[labels] for labels in result.labels]
+    assert adjusted_rand_score(np.concatenate(batch.populations), np.concatenate(names)) > 0.85
+    expected = pd.DataFrame({sample: own.value_counts() for sample, own in zip(result.samples, names, strict=True)})
+    np.testing.assert_array_equal(result.group_counts, expected.loc[result.populations.index].fillna(0))
+    np.testing.assert_array_equal(result.populations["events"], result.group_counts.sum(axis=1))
+    assert result.populations["percent"].sum() == pytest.approx(100)
+    assert (
+        result.populations["stability"].median()
+        > 0.8
+        > result.describe_groups(result.suggest_groups(40))["stability"].median()
+    )
+    assert gc.fit_spade(files, k=5, groups=None).group_statistics is None
+
+
+def test_a_saved_tree_keeps_the_groups_that_it_was_fitted_with(files, tmp_path):
+    for groups in ("auto", 3, {2: "NA", 5: "=x"}):
+        result = gc.fit_spade(files[0], k=10, groups=groups)
+        result.save(tmp_path / "tree.npz")
+        later = gc.apply_tree(tmp_path / "tree.npz", files[0])
+        pd.testing.assert_frame_equal(later.populations, result.populations)
+        pd.testing.assert_series_equal(later.suggest_groups(4), result.suggest_groups(4))
 
 
 def test_damaged_and_later_trees_are_refused(result, tmp_path):
     result.save(tmp_path / "good.npz")
     good = dict(np.load(tmp_path / "good.npz"))
-    later = np.array(json.dumps(json.loads(good["about"].item()) | {"format": 2}))
+    later = np.array(json.dumps(json.loads(good["about"].item()) | {"format": 3}))
     for change, cause in [
         ({"about": later}, "later gpucyto"),
-        ({"pool": np.array([print])}, "damaged"),
+        ({"references": np.array([print])}, "damaged"),
+        ({"edge_ranks": good["edge_ranks"] * 0}, "damaged"),
         ({"edges": good["edges"] + 1}, "damaged"),
     ]:
         np.savez(tmp_path / "bad.npz", **good | change)

@@ -74,7 +74,7 @@ def test_each_kind_of_target(setting, kept):
 
 def test_downsampling_evens_out_density():
     points, _ = blobs([[0, 0, 0], [9, 9, 9]], [30_000, 300])
-    pool = gc.fit_spade(points, k=5).model.tree.pool
+    pool = gc.fit_spade(points, k=5, upsampling="cell").model.tree.references
     assert np.mean(pool[:, 0] > 5) > 5 * 300 / 30_300
 
 
@@ -85,8 +85,10 @@ def test_the_outlier_percentile_drops_the_sparsest(cells):
 
 def test_the_pool_is_the_lowest_tickets_of_all_samples():
     tickets = np.random.default_rng(0).random((4, 50))
-    samples = [Downsampled(np.float32(own[:, None]), own, np.zeros((1, 1), np.float32), np.empty(0)) for own in tickets]
-    pool = pool_cells(iter(samples), Settings(k=3, pool_size=60))
+    samples = [
+        Downsampled(np.float32(own[:, None]), own, *[np.zeros((0, 1), np.float32), np.empty(0)] * 2) for own in tickets
+    ]
+    pool = pool_cells(iter(samples), Settings(k=3, pool_size=60)).pool
     np.testing.assert_array_equal(pool[:, 0], np.float32(np.sort(tickets, axis=None)[:60]))
 
 
@@ -120,15 +122,22 @@ def test_clustering_in_rounds(cells, k):
     np.testing.assert_array_equal(cluster_in_rounds(cells[:300], k, get_backend()), rounds_by_the_book(cells[:300], k))
 
 
-def test_centres_tree_and_upsampling(cells):
+def test_the_default_labels_by_the_nearest_centre(cells):
     result = gc.fit_spade(cells, k=25)
+    np.testing.assert_array_equal(result.labels[0], contract(cells, result.centers, "euclidean").argmin(axis=1) + 1)
+
+
+def test_the_published_centres_tree_and_upsampling(cells):
+    result = gc.fit_spade(cells, k=25, upsampling="cell", tree="mst")
     tree = result.model.tree
-    assert same_partition(tree.pool_nodes, gc.ward_clusters(tree.pool, 25))
-    means = [tree.pool[tree.pool_nodes == node].mean(axis=0) for node in range(1, 26)]
+    assert same_partition(tree.reference_nodes, gc.ward_clusters(tree.references, 25))
+    means = [tree.references[tree.reference_nodes == node].mean(axis=0) for node in range(1, 26)]
     np.testing.assert_allclose(result.centers, means, atol=1e-5)
     shortest = minimum_spanning_tree(cdist(means, means, "cityblock"))
     assert set(map(frozenset, result.edges - 1)) == set(map(frozenset, zip(*shortest.nonzero(), strict=True)))
-    np.testing.assert_array_equal(result.labels[0], tree.pool_nodes[contract(cells, tree.pool).argmin(axis=1)])
+    np.testing.assert_array_equal(
+        result.labels[0], tree.reference_nodes[contract(cells, tree.references).argmin(axis=1)]
+    )
 
 
 @given(st.integers(1, 60), st.integers(1, 3), st.sampled_from(["default", "paper"]), st.data())
@@ -164,6 +173,7 @@ def test_the_order_of_samples_changes_nothing_and_the_seed_does(cells):
         {"pool_size": 3},
         {"outlier_percentile": 101},
         {"clustering": "kmeans"},
+        {"tree": "oak"},
         {"cofactor": -5},
         {"target_share": 0.1, "target_number": 5},
     ],
@@ -191,6 +201,6 @@ def test_cells_are_not_dropped_because_debris_outnumbers_them(cells):
     debris = np.arcsinh(
         np.random.default_rng(0).poisson(0.3, (2000, 12)) * np.random.default_rng(1).random((2000, 12)) / 5
     )
-    result = gc.fit_spade(np.vstack([cells, debris]), k=20)
+    result = gc.fit_spade(np.vstack([cells, debris]), k=20, upsampling="cell")
     assert result.diagnostics["outliers"].item() == 0
-    assert np.mean(result.model.tree.pool.max(axis=1) > 2) > 0.9
+    assert np.mean(result.model.tree.references.max(axis=1) > 2) > 0.9

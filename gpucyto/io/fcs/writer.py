@@ -15,7 +15,6 @@ from gpucyto.io.fcs.text import HEADER_BYTES
 from gpucyto.io.files import writing
 from gpucyto.options import PathLike
 
-LABEL_CHANNEL = "cluster"
 DELIMITERS = "|\f\x1e\x1f~^!"  # one that no keyword holds is used, since readers disagree about escapes
 LARGEST_HEADER_OFFSET = 99_999_999
 STORAGE_KEY = re.compile(r"\$(P\d+(DATATYPE|[BERNS])|(BEGIN|END)(DATA|STEXT|ANALYSIS)|UNICODE)")
@@ -48,8 +47,10 @@ def write_fcs(path: PathLike, sample: Sample) -> None:
     _write(Path(path), names, _ranges(events, stated_tops(keywords, len(names))), keywords, events, [events])
 
 
-def write_labelled_copy(path: Path, original: FcsFile, events: Array, labels: Array) -> None:
-    """The original's events, with the labels as a last channel or in place of earlier labels.
+def write_labelled_copy(
+    path: Path, original: FcsFile, events: Array, labels: Mapping[str, Array], keywords: Mapping[str, str]
+) -> None:
+    """The original's events and keywords, and more. Each channel of labels comes last, or in place of an earlier one.
 
     Float64 events are written as float32 if that changes none of them.
     """
@@ -59,17 +60,21 @@ def write_labelled_copy(path: Path, original: FcsFile, events: Array, labels: Ar
         events = narrow if np.array_equal(narrow, events, equal_nan=True) else events
     names = [(channel.name, channel.marker) for channel in original.channels]
     ranges = _ranges(events, [channel.top for channel in original.channels])
-    column = next((at for at, (name, _) in enumerate(names) if name.lower() == LABEL_CHANNEL), len(names))
-    names[column : column + 1] = [(LABEL_CHANNEL, LABEL_CHANNEL)]
-    ranges[column : column + 1] = [max(int(labels.max()), 0) + 1]
+    columns = {}
+    for channel, codes in labels.items():
+        column = next((at for at, (name, _) in enumerate(names) if name.lower() == channel), len(names))
+        names[column : column + 1] = [(channel, channel)]
+        ranges[column : column + 1] = [max(int(codes.max()), 0) + 1]
+        columns[column] = codes
 
     def chunk(rows: slice) -> Array:
         values = np.empty((rows.stop - rows.start, len(names)), events.dtype)
         values[:, : events.shape[1]] = events[rows]
-        values[:, column] = labels[rows]
+        for column, codes in columns.items():
+            values[:, column] = codes[rows]
         return values
 
-    keywords = original.keywords | {"$ORIGINALITY": "DataModified"}
+    keywords = {**original.keywords, **keywords, "$ORIGINALITY": "DataModified"}
     _write(path, names, ranges, keywords, events, map(chunk, slices(len(events), CHUNK_BYTES // events[0].nbytes)))
 
 

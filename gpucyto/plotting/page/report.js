@@ -70,7 +70,10 @@ function draw() {
     circle.setAttribute("fill", colorOf(valueOf(node)));
     circle.classList.toggle("selected", selected.has(node));
   });
-  [byId("low").textContent, byId("high").textContent] = statistic().limits[marker()].map(format);
+  const [low, high] = statistic().limits[marker()];
+  const shown = circles.map((_, node) => valueOf(node));
+  byId("low").textContent = (shown.some((value) => value < Math.fround(low)) ? "≤ " : "") + format(low);
+  byId("high").textContent = (shown.some((value) => value > Math.fround(high)) ? "≥ " : "") + format(high);
   byId("ramp").style.background = `linear-gradient(to right, ${statistic().colors})`;
   const lacksReference = statistic() === data.fold && data.references[sample()] === "";
   byId("notice").textContent = lacksReference ? "This sample has no reference." : "";
@@ -101,9 +104,12 @@ function drawGroups() {
     const color = data.groupColors[at % data.groupColors.length];
     const members = [...groups.keys()].filter((node) => groups.get(node) === name);
     const links = data.edges.filter((ends) => ends.every((node) => groups.get(node - 1) === name));
-    const dots = members.map((node) => `M${place(node)}h0`);
+    const rings = members.map((node) => {
+      const [[x, y], radius] = [place(node), radii[ALL * nodeCount + node]];
+      return `M${x - radius},${y}a${radius},${radius} 0 1 0 0,-0.001`;
+    });
     const strokes = links.map(([parent, child]) => `M${place(parent - 1)}L${place(child - 1)}`);
-    add(byId("bubbles"), "path", { d: [...dots, ...strokes].join(""), stroke: color });
+    add(byId("bubbles"), "path", { d: [...rings, ...strokes].join(""), stroke: color });
 
     const item = add(byId("groups"), "li");
     item.style.borderColor = color;

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, get_args
 
 from gpucyto.errors import InputError, check_choice, check_integer, check_number, check_positive
-from gpucyto.options import Options
+from gpucyto.options import ClusteringName, Options, TreeName, UpsamplingName
 
 MAX_NODES = 5000
 MAX_POOL = 2_000_000  # clustering is quadratic
@@ -19,12 +19,14 @@ class Settings(Options):
     radius_multiple: float = 5.0  # of the median distance to the nearest neighbour
     radius_cap: float = 0.05  # the largest share of a file that a typical cell's neighbourhood may hold; 1 is no cap
     outlier_percentile: float | None = None  # None drops only the cells with no neighbour at all
-    target_share: float | None = 0.1  # exactly one of the three targets is set
+    target_share: float | None = None  # at most one of the three targets is set; with none, the pool is filled
     target_number: int | None = None
     target_percentile: float | None = None
     exact_counts: bool = False
-    pool_size: int = 50_000
-    clustering: str = "ward"
+    pool_size: int = 20_000
+    clustering: ClusteringName = "ward"
+    upsampling: UpsamplingName = "center"
+    tree: TreeName = "contacts"
 
     def __post_init__(self) -> None:
         self._set("k", check_integer("k", self.k, 1, MAX_NODES))
@@ -32,13 +34,19 @@ class Settings(Options):
         self._set("radius_multiple", check_positive("radius_multiple", self.radius_multiple))
         self._set("pool_size", check_integer("pool_size", self.pool_size, self.k, MAX_POOL))
         self._set("exact_counts", bool(self.exact_counts))
-        check_choice("clustering", self.clustering, ("ward", "rounds"))
+        check_choice("clustering", self.clustering, get_args(ClusteringName))
+        check_choice("upsampling", self.upsampling, get_args(UpsamplingName))
+        check_choice("tree", self.tree, get_args(TreeName))
         if self.target_number is not None:
             self._set("target_number", check_integer("target_number", self.target_number, 1))
         tops = {"radius_cap": 1, "target_share": 1, "outlier_percentile": 100, "target_percentile": 100}
         for name, top in tops.items():
             if (value := getattr(self, name)) is not None:
                 self._set(name, check_number(name, check_positive(name, value) if top == 1 else value, 0, top))
+
+    @property
+    def fills_pool(self) -> bool:
+        return all(getattr(self, target) is None for target in TARGETS)
 
     def _set(self, name: str, value: object) -> None:
         object.__setattr__(self, name, value)
@@ -49,11 +57,12 @@ PRESETS = {
     "paper": Settings(
         radius_cap=1.0,
         outlier_percentile=1.0,
-        target_share=None,
         target_percentile=5.0,
         exact_counts=True,
         pool_size=MAX_POOL,
         clustering="rounds",
+        upsampling="cell",
+        tree="mst",
     ),
 }
 

@@ -1,86 +1,190 @@
-"""Steps 3 to 5: clustering the pool, the spanning tree, and upsampling."""
+"""Steps 3 to 6: clustering the pool, joining the nodes in a tree with populations, and labelling events.
+
+Populations are found among the cells before there are any nodes, so they do not depend on k. The nodes are then fitted
+to them, and the tree is built so that each is one piece. With `upsampling="cell"` and `tree="mst"`, nodes and edges
+are the published ones, and the populations only say where that tree is cut.
+"""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import depth_first_order
 
 from gpucyto.engine.arrays import Array, distinct_rows
 from gpucyto.engine.backend import Backend, Metric
-from gpucyto.engine.host import group_sums
 from gpucyto.engine.ward import ward_clusters
+from gpucyto.spade.steps.centers import refine_centers
+from gpucyto.spade.steps.clusters import cluster_sums, commonest, nearest_center, renumber
+from gpucyto.spade.steps.consensus import Consensus, find_consensus
+from gpucyto.spade.steps.contacts import CellGraph, count_contacts, link_cells
 from gpucyto.spade.steps.density import PROBES, neighbour_distances
+from gpucyto.spade.steps.downsample import UNIFORM_CELLS, Pooled
+from gpucyto.spade.steps.names import MarkerLevels, marker_levels, name_populations
+from gpucyto.spade.steps.populations import cut_tree, population_stability, rank_edges
+from gpucyto.spade.steps.random import draw, generator_for
 from gpucyto.spade.steps.rounds import cluster_in_rounds
 from gpucyto.spade.steps.settings import Settings
+from gpucyto.spade.steps.spanning import contact_tree, depth_first, distance_tree, edge_support
 
 FAR_PERCENTILE = 99
 
 
 @dataclass(frozen=True, eq=False)
 class Tree:
-    """Nodes are numbered 1 to k, depth first from the largest, so a branch is a run of numbers."""
+    """Nodes are numbered 1 to k, depth first from the largest cluster of the pool, so a branch is a run of numbers.
 
-    pool: Array = field(repr=False)  # the distinct pooled cells
-    pool_nodes: Array = field(repr=False)
-    centers: Array = field(repr=False)  # row i is the mean of the pooled cells of node i + 1
+    Row i of a table of nodes is node i + 1. Populations are numbered from 0.
+    """
+
+    centers: Array = field(repr=False)
     edges: Array = field(repr=False)  # k - 1 pairs (parent, child), in the order of the children
-    far_distance: float  # 99% of pooled cells have another one closer than this
+    support: Array = field(repr=False)  # of each edge: the share of the smaller node's links that run to the other
+
+    references: Array = field(repr=False)  # an event takes the node of the nearest: centres, or distinct pooled cells
+    reference_nodes: Array = field(repr=False)
+    metric: int  # a Metric: Euclidean to centres, and Manhattan to cells
+    far_distance: float  # about 1% or less of the batch's events are further than this from their reference
+
+    edge_ranks: Array = field(repr=False)  # 0 for the first edge to be cut
+    population_count: int  # when no number is asked for
+    node_sizes: Array = field(repr=False)  # linked cells, and at least 1: about in proportion to the nodes' events
+    node_groups: Array = field(repr=False)  # [repeat, node]: the group of most of its cells, in each random grouping
+
+    background: float  # these three are those of MarkerLevels
+    thresholds: Array = field(repr=False)
+    positive_shares: Array = field(repr=False)
 
     @property
     def k(self) -> int:
         return len(self.centers)
 
     def digest(self) -> str:
-        return hashlib.sha256(self.pool.tobytes() + self.pool_nodes.tobytes()).hexdigest()
+        return hashlib.sha256(self.references.tobytes() + self.reference_nodes.tobytes()).hexdigest()
 
     def upsample(self, points: Array, engine: Backend) -> tuple[Array, Array]:
-        """The node of each point's nearest pooled cell, and the distance to that cell."""
+        """The node of each point's nearest reference, and the distance to that reference."""
         if not len(points):
             return np.empty(0, np.int32), np.empty(0, np.float32)
-        cells, distances = engine.kneighbors(points, self.pool, 1, Metric.MANHATTAN)
-        return self.pool_nodes[cells[:, 0]], distances[:, 0]
+        nearest, distances = engine.kneighbors(points, self.references, 1, Metric(int(self.metric)))
+        return self.reference_nodes[nearest[:, 0]], distances[:, 0]
+
+    def populations(self, count: int | None = None) -> Array:
+        """Each node's population, when there are `count` of them or else the automatic number."""
+        return cut_tree(self.edges - 1, self.edge_ranks, int(self.population_count) if count is None else count)
+
+    def stability(self, populations: Array) -> Array:
+        """From 0 to 1 for each of any populations of all the nodes."""
+        return population_stability(populations, self.node_groups, self.node_sizes)
+
+    def names(self, populations: Array, markers: Sequence[str]) -> list[str]:
+        """A different name for each of any populations of all the nodes."""
+        levels = MarkerLevels(float(self.background), self.thresholds, self.positive_shares)
+        return name_populations(populations, markers, self.centers, self.node_sizes, levels)
 
 
-def fit_tree(pool: Array, settings: Settings, engine: Backend) -> Tree:
-    first, copy_of = distinct_rows(pool)
-    if settings.clustering == "ward":
-        clusters = ward_clusters(pool, settings.k, backend=engine)
-    else:
-        clusters = cluster_in_rounds(pool[first], settings.k, engine)[copy_of]
+@dataclass(frozen=True, eq=False)
+class _Nodes:
+    """The nodes before the tree has numbered them: from 0, in the order of the pool's clusters."""
+
+    centers: Array
+    references: Array
+    reference_nodes: Array
+    metric: Metric
+    far_distance: float
+    of_cells: Array  # the node of each of the graph's cells
+
+
+def fit_tree(pooled: Pooled, settings: Settings, engine: Backend) -> Tree:
+    rng = generator_for(pooled.pool, settings.seed)
+    graph = link_cells(pooled, rng, engine)
+    consensus = find_consensus(graph, pooled, rng, engine)
+
+    clusters = _cluster_pool(pooled.pool, settings, engine)
     sizes = np.bincount(clusters)[1:]
-    centers = (group_sums(pool, clusters, settings.k + 1)[1:] / sizes[:, None]).astype(np.float32)
-    parents = spanning_tree(centers, int(sizes.argmax()), engine)
-    order = _depth_first(parents)
+    centers = (cluster_sums(pooled.pool, clusters, settings.k + 1, engine)[1:] / sizes[:, None]).astype(np.float32)
+    if settings.upsampling == "center":
+        nodes = _nodes_of_centers(refine_centers(centers, graph.cells, consensus.populations, engine), graph, engine)
+    else:
+        nodes = _nodes_of_cells(centers, pooled.pool, clusters, graph, engine)
 
-    node_of = (order.argsort() + 1).astype(np.int32)
-    edges = np.column_stack([node_of[parents[order[1:]]], node_of[order[1:]]])
+    root = int(sizes.argmax())
+    if settings.tree == "contacts":
+        contacts = count_contacts(graph, nodes.of_cells, settings.k)
+        parents = contact_tree(nodes.centers, contacts, _voted(nodes, consensus), root, engine)
+    else:
+        parents = distance_tree(nodes.centers, root, engine)
+    order = depth_first(parents)
+    return _numbered_tree(nodes, order, parents[order[1:]], graph, consensus, engine)
+
+
+def tree_of_pool(centers: Array, edges: Array, pool: Array, pool_nodes: Array, far: float, engine: Backend) -> Tree:
+    """Add support and populations to a published tree that has only its pooled cells to show them."""
+    rng = generator_for(pool, 0)
+    _, one_of_each_node = np.unique(pool_nodes, return_index=True)
+    drawn = draw(rng, len(pool), UNIFORM_CELLS)
+    cells = np.concatenate([one_of_each_node, drawn])
+    pooled = Pooled(pool[cells], pool[drawn])
+    graph = link_cells(pooled, rng, engine)
+    consensus = find_consensus(graph, pooled, rng, engine)
+    nodes = _Nodes(centers, pool, pool_nodes - 1, Metric.MANHATTAN, far, pool_nodes[np.concatenate([drawn, cells])] - 1)
+    return _numbered_tree(nodes, np.arange(len(centers)), edges[:, 0] - 1, graph, consensus, engine)
+
+
+def _voted(nodes: _Nodes, consensus: Consensus) -> Array:
+    """The population of most of each node's cells."""
+    return renumber(commonest(nodes.of_cells, consensus.populations, len(nodes.centers)))
+
+
+def _numbered_tree(
+    nodes: _Nodes, order: Array, parents: Array, graph: CellGraph, consensus: Consensus, engine: Backend
+) -> Tree:
+    """`order` lists the nodes from the root on, and `parents` are those of all but the root, in that order."""
+    k = len(order)
+    numbers = (order.argsort() + 1).astype(np.int32)
+    edges = np.column_stack([parents, order[1:]])
+    node_sizes = np.maximum(np.bincount(nodes.of_cells[graph.linked], minlength=k), 1)
+    node_groups = np.array([commonest(nodes.of_cells, groups, k) for groups in consensus.groupings], np.int16)
+    edge_ranks, population_count = rank_edges(edges, nodes.centers, node_sizes, _voted(nodes, consensus))
+    levels = marker_levels(graph, nodes.of_cells, k, engine)
+    return Tree(
+        centers=nodes.centers[order],
+        edges=numbers[edges],
+        support=edge_support(count_contacts(graph, nodes.of_cells, k), edges),
+        references=nodes.references,  # not reordered, so that ties fall as they did and no node is left empty
+        reference_nodes=numbers[nodes.reference_nodes],
+        metric=int(nodes.metric),
+        far_distance=nodes.far_distance,
+        edge_ranks=edge_ranks,
+        population_count=population_count,
+        node_sizes=node_sizes[order],
+        node_groups=node_groups[:, order],
+        background=levels.background,
+        thresholds=levels.thresholds,
+        positive_shares=levels.positive_shares[order],
+    )
+
+
+def _cluster_pool(pool: Array, settings: Settings, engine: Backend) -> Array:
+    """A label from 1 to k for each pooled cell, or 0 for one that was dropped."""
+    if settings.clustering == "ward":
+        return ward_clusters(pool, settings.k, backend=engine)
+    first, copy_of = distinct_rows(pool)
+    return cluster_in_rounds(pool[first], settings.k, engine)[copy_of]
+
+
+def _nodes_of_centers(centers: Array, graph: CellGraph, engine: Backend) -> _Nodes:
+    nearest, distances = nearest_center(graph.cells, centers, engine)
+    far = float(np.percentile(distances, FAR_PERCENTILE, method="higher"))
+    return _Nodes(centers, centers, np.arange(len(centers)), Metric.EUCLIDEAN, far, nearest)
+
+
+def _nodes_of_cells(centers: Array, pool: Array, clusters: Array, graph: CellGraph, engine: Backend) -> _Nodes:
+    first = distinct_rows(pool)[0]
     kept = first[clusters[first] > 0]
-    cells = pool[kept]
-    gaps = neighbour_distances(cells[:: max(1, len(cells) // PROBES)], cells, engine)
+    references = pool[kept]
+    reference_nodes = clusters[kept] - 1
+    gaps = neighbour_distances(references[:: max(1, len(references) // PROBES)], references, engine)
     far = float(np.percentile(gaps, FAR_PERCENTILE))
-    return Tree(cells, node_of[clusters[kept] - 1], centers[order], edges, far)
-
-
-def spanning_tree(centers: Array, root: int, engine: Backend) -> Array:
-    """Each centre's parent in the Manhattan minimum spanning tree, by Prim's algorithm. The root's is -1."""
-    distances = engine.pairwise(centers, centers, Metric.MANHATTAN)
-    parents = np.full(len(centers), root)
-    reach = distances[root].copy()
-    outside = np.ones(len(centers), bool)
-    parents[root] = -1
-    outside[root] = False
-    for _ in range(len(centers) - 1):
-        nearest = np.flatnonzero(outside)[reach[outside].argmin()]
-        outside[nearest] = False
-        closer = outside & (distances[nearest] < reach)
-        parents[closer] = nearest
-        reach[closer] = distances[nearest, closer]
-    return parents
-
-
-def _depth_first(parents: Array) -> Array:
-    children = np.flatnonzero(parents >= 0)
-    graph = csr_array((np.ones(len(children)), (parents[children], children)), shape=(len(parents),) * 2)
-    return depth_first_order(graph, int(parents.argmin()), return_predecessors=False)
+    nearest = engine.kneighbors(graph.cells, references, 1, Metric.MANHATTAN)[0][:, 0]
+    return _Nodes(centers, references, reference_nodes, Metric.MANHATTAN, far, reference_nodes[nearest])
