@@ -82,10 +82,12 @@ SHARED = {
     """,
     "refusal": """
         preset
-            ``"default"`` refuses to match populations that lie too far apart. ``"paper"`` refuses none.
+            ``"default"`` takes out the drift that the populations share, allows for sampling noise and stray events,
+            and refuses to match populations that lie too far apart. ``"paper"`` does none of that.
         max_range_share, max_sd
             Two populations are too far apart if, in some marker, their means differ by more than both this share
-            of the marker's range (0.35) and so many standard deviations (2.5).
+            of the marker's range (0.35) and so many standard deviations (2.5). Unless one is given, both tighten to
+            as little as 0.6 of that where a sample's own populations adjoin.
     """,
     "bins": """
         bins

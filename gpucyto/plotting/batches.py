@@ -87,10 +87,10 @@ def _classical_scaling(squares: Array) -> tuple[Array, Array]:
     return largest_two * np.sqrt(variances[:2]), variances / (variances.sum() or 1)
 
 
-def draw_frequencies(ax: Axes, percents: pd.DataFrame) -> None:
+def draw_frequencies(ax: Axes, percents: pd.DataFrame, rows_title: str) -> None:
     """`percents` has a row per population and a column per sample."""
     palette = colormaps["viridis"].with_extremes(bad=ABSENT)
     image = ax.imshow(percents.where(percents > 0), palette, LogNorm(0.1, 100), aspect="auto", interpolation="nearest")
     label_ticks(ax, percents.columns, percents.index)
-    ax.set_ylabel("population")
+    ax.set_ylabel(rows_title)
     ax.figure.colorbar(image, ax=ax, label="percent of the sample")

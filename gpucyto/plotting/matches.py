@@ -1,7 +1,7 @@
 """Drawing the scores, events and differences of two matched samples."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,9 +15,10 @@ from gpucyto.plotting.canvas import Page, label_ticks, text
 SCORES_PAGE = Page(8, 7)
 PAIR_PAGE = Page(11, 5.5, columns=2)
 DIFFERENCES_PAGE = Page(12, 7, rows=2, columns=3)
-MARKS = {"match": "#1b9e3e", "split": "#8e44ad", "refused": "#d62728"}
+MARKS = {"match": "#1b9e3e", "split": "#8e44ad", "doubtful": "#f39c12", "refused": "#d62728"}
 SIDE_COLORS = ("#1f77b4", "#ff7f0e")
 BACKGROUND = (0.83, 0.83, 0.83, 1.0)
+SMALLER_MATCHES = (0.65, 0.65, 0.65, 1.0)
 MOST_NAMED = 20
 OVERLAID_EVENTS = 3000
 
@@ -33,7 +34,7 @@ class Scatter(NamedTuple):
 
 
 def draw_scores(ax: Axes, scores: pd.DataFrame, marks: Iterable[tuple[Any, Any, str]], samples: Sequence[str]) -> None:
-    """Each mark is a row's name, a column's name, and one of MARKS."""
+    """Each mark is a row's name, a column's name, and one of MARKS. Doubtful ones are dotted."""
     image = ax.imshow(scores, "Blues_r", vmin=0, aspect="auto")
     if max(scores.shape) <= MOST_NAMED:
         for (row, column), score in np.ndenumerate(scores.to_numpy()):
@@ -42,12 +43,18 @@ def draw_scores(ax: Axes, scores: pd.DataFrame, marks: Iterable[tuple[Any, Any, 
     width = min(3, 60 / max(scores.shape))
     for a, b, kind in marks:
         corner = (scores.columns.get_loc(b) - 0.45, scores.index.get_loc(a) - 0.45)
-        ax.add_patch(Rectangle(corner, 0.9, 0.9, fill=False, edgecolor=MARKS[kind], linewidth=width))
+        ax.add_patch(
+            Rectangle(corner, 0.9, 0.9, fill=False, edgecolor=MARKS[kind], linewidth=width, linestyle=_dashes(kind))
+        )
     label_ticks(ax, scores.columns, scores.index)
     ax.set(ylabel=text(samples[0]), xlabel=text(samples[1]))
-    keys = [Line2D([], [], color=color, linewidth=3) for color in MARKS.values()]
-    ax.legend(keys, list(MARKS), loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
+    keys = [Line2D([], [], color=color, linewidth=3, linestyle=_dashes(kind)) for kind, color in MARKS.items()]
+    ax.legend(keys, list(MARKS), loc="lower center", bbox_to_anchor=(0.5, 1), ncols=len(MARKS), frameon=False)
     ax.figure.colorbar(image, ax=ax, label="QF distance")
+
+
+def _dashes(kind: str) -> Literal["-", ":"]:
+    return ":" if kind == "doubtful" else "-"
 
 
 def draw_pair(axes: Any, samples: Sequence[Scatter], axis_names: Sequence[str]) -> None:
@@ -61,13 +68,16 @@ def draw_pair(axes: Any, samples: Sequence[Scatter], axis_names: Sequence[str]) 
 
 
 def _draw_events(ax: Axes, sample: Scatter) -> None:
-    for code in np.unique(sample.codes):
-        points = sample.points[sample.codes == code]
-        color = sample.colors[code - 1] if code else BACKGROUND
-        ax.plot(*points.T, ".", color=color, markersize=1.5, alpha=0.5, rasterized=True)
-        if code and len(sample.names) <= MOST_NAMED:
-            x, y = np.median(points, axis=0)
-            box = {"facecolor": "white", "edgecolor": color, "alpha": 0.85, "boxstyle": "round"}
+    """All the events of one colour are drawn together, so the time does not grow with the number of populations."""
+    colors = [BACKGROUND, *(tuple(color) for color in sample.colors)]
+    present = dict.fromkeys(colors[code] for code in np.unique(sample.codes))
+    for color in sorted(present, key=lambda color: color not in (BACKGROUND, SMALLER_MATCHES)):  # greys underneath
+        has_color = np.array([own == color for own in colors])[sample.codes]
+        ax.plot(*sample.points[has_color].T, ".", color=color, markersize=1.5, alpha=0.5, rasterized=True)
+    if len(sample.names) <= MOST_NAMED:
+        for code in np.unique(sample.codes[sample.codes > 0]):
+            x, y = np.median(sample.points[sample.codes == code], axis=0)
+            box = {"facecolor": "white", "edgecolor": colors[code], "alpha": 0.85, "boxstyle": "round"}
             ax.text(x, y, text(sample.names[code - 1]), fontsize=8, ha="center", bbox=box)
 
 

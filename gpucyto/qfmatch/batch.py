@@ -32,8 +32,8 @@ from gpucyto.preprocess.recipe import Batch, Values
 from gpucyto.qfmatch.labels import BatchLabels, LabelSource, identity_of, label_columns, label_sources, write_key
 from gpucyto.qfmatch.result import MatchResult, match_populations
 from gpucyto.qfmatch.settings import AUTOMATIC_K, MatchSettings
-from gpucyto.qfmatch.steps.closeness import RefusalRule, make_rule
 from gpucyto.qfmatch.steps.distance import QuadraticForm
+from gpucyto.qfmatch.steps.drift import drift_between
 from gpucyto.qfmatch.template import Template, build_template
 from gpucyto.runtime.copies import copy_path, write_copy
 from gpucyto.runtime.job import Job, RunOptions, start_job
@@ -82,7 +82,7 @@ def match_samples(
     {markers}
     reference
         The name or index of a sample to match the others against, whose labels are then used. Without one,
-        populations keep labels that the samples agree on, or else are numbered from 1, most frequent first.
+        populations keep labels that the samples agree on. Any others are numbered, most frequent first.
     {refusal}
     {bins}
     {unlabelled}
@@ -189,12 +189,12 @@ def match_classes(
         templates = []
         for name, members in {"first": slice(len(first_class)), "second": slice(len(first_class), None)}.items():
             part = Batch(batch.recipe, batch.inputs[members])
-            template = _template_of(part, sources[members], None, settings, job)
-            log.info(f"The {name} class: {', '.join(part.names)}. {template}.")
+            template = _template_of(part, sources[members], None, settings, job, f"Reading the {name} class")
+            log.info(f"The {name} class: {', '.join(part.names)}. {template}")
             if job.out:
-                _write_template(template, part, job, job.out / name)
+                _write_template(template, part, job, job.out / name, f"Writing the {name} class")
             templates.append(template)
-        result = _match_templates(templates[0], templates[1], settings.rule, job.host_backend)
+        result = _match_templates(templates[0], templates[1], settings, job.host_backend)
         if job.out:
             from gpucyto.qfmatch.output import write_match
 
@@ -240,32 +240,39 @@ def match_templates(
     for marker in markers:
         if (first := a.recipe.transforms[marker]) != (second := b.recipe.transforms[marker]):
             raise InputError(f"The templates have {marker} on different scales: {first}, and {second}.")
-    return _match_templates(a, b, make_rule(preset, max_range_share, max_sd), backend)
+    return _match_templates(a, b, MatchSettings(preset, max_range_share, max_sd), backend)
 
 
-def _match_templates(a: Template, b: Template, rule: RefusalRule | None, backend: str) -> MatchResult:
+def _match_templates(a: Template, b: Template, settings: MatchSettings, backend: str) -> MatchResult:
     """Each template keeps its own bins, and the quadratic form runs over both sets."""
     from scipy.linalg import block_diag
 
     markers = a.recipe.markers
     columns = [b.recipe.markers.index(marker) for marker in markers]
-    centers = np.ascontiguousarray(np.vstack([a.centers, b.centers[:, columns]]))
-    form = QuadraticForm.of(block_diag(a.histograms, b.histograms), centers, get_backend(backend))
     lined_up = replace(
         b.populations, means=b.populations.means[:, columns], variances=b.populations.variances[:, columns]
     )
-    return match_populations(form, a.populations, lined_up, rule, ("the first class", "the second class"), markers)
+    drift = np.zeros(len(markers)) if settings.as_published else drift_between(a.populations, lined_up)
+    centers = np.ascontiguousarray(np.vstack([a.centers, b.centers[:, columns] - drift.astype(np.float32)]))
+    form = QuadraticForm.of(block_diag(a.histograms, b.histograms), centers, get_backend(backend))
+    names = ("the first class", "the second class")
+    return match_populations(form, a.populations, lined_up, drift, settings, names, markers)
 
 
 def _template_of(
-    batch: Batch, sources: Sequence[LabelSource], reference: int | None, settings: MatchSettings, job: Job
+    batch: Batch,
+    sources: Sequence[LabelSource],
+    reference: int | None,
+    settings: MatchSettings,
+    job: Job,
+    stage: str = "Reading clusters",
 ) -> Template:
     """A sample with no events is not matched, but keeps its place, with no labels and no frequencies."""
     kept = np.flatnonzero(batch.sizes).tolist()
     if not kept or (reference is not None and reference not in kept):
         raise InputError(f"{batch.inputs[reference or 0].source} has no events.")
     reference = None if reference is None else kept.index(reference)
-    template = build_template(batch.with_events(), [sources[at] for at in kept], reference, settings, job)
+    template = build_template(batch.with_events(), [sources[at] for at in kept], reference, settings, job, stage)
     found = iter(template.codes)
     codes = tuple(next(found) if size else np.empty(0, np.uint8) for size in batch.sizes)
     return replace(template, frequencies=template.frequencies.reindex(columns=list(batch.names)), codes=codes)
@@ -281,6 +288,11 @@ def _reference(batch: Batch, reference: object) -> int | None:
     raise InputError(f'The reference "{reference}" is not among the samples.')
 
 
+@dataclass(frozen=True)
+class Written:
+    """The checkpoint of a labelled copy. The copy itself is all that there is to keep."""
+
+
 @dataclass(frozen=True, eq=False)
 class WriteCopy:
     """The task of writing one sample's labelled copy."""
@@ -288,14 +300,15 @@ class WriteCopy:
     folder: Path
     numbers: Array  # for each code
 
-    def __call__(self, sample: Values, codes: Array) -> None:
+    def __call__(self, sample: Values, codes: Array) -> Written:
         write_copy(self.folder, sample, self.numbers[codes])
+        return Written()
 
 
-def _write_template(template: Template, batch: Batch, job: Job, folder: Path) -> None:
+def _write_template(template: Template, batch: Batch, job: Job, folder: Path, stage: str = "Writing") -> None:
     from gpucyto.qfmatch.output import write_template  # Matplotlib takes a second to import
 
     task = WriteCopy(folder.absolute(), write_key(template.frequencies.index.tolist(), folder))
     copies = [copy_path(folder, sample) for sample in batch.inputs]
-    job.gather("Writing", task, batch.inputs, extras=template.codes, copies=copies)
+    job.gather(stage, task, batch.inputs, extras=template.codes, checkpoint=Written, copies=copies)
     write_template(template, folder, job.options.figures)

@@ -21,6 +21,7 @@ from gpucyto.preprocess.recipe import Values
 from gpucyto.qfmatch.steps.binning import Bins, bin_count
 from gpucyto.qfmatch.steps.distance import QuadraticForm, chi_square
 from gpucyto.qfmatch.steps.samples import bin_together, distance_between, events_for_bins, rank_markers, shared_bins
+from gpucyto.qfmatch.steps.strays import pull_in_strays
 from gpucyto.runtime.folder import RECORD
 from gpucyto.runtime.job import Job, RunOptions, start_job
 from gpucyto.spade.model import SpadeResult, load_run
@@ -280,7 +281,7 @@ class Draw:
 
     def __call__(self, sample: Values) -> Array:
         points = sample.points
-        return points[draw(generator_for(points, self.seed), len(points), self.events)]
+        return pull_in_strays(points)[draw(generator_for(points, self.seed), len(points), self.events)]
 
 
 @dataclass(frozen=True)

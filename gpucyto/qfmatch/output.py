@@ -13,7 +13,8 @@ from gpucyto.qfmatch.plots import plot_differences, plot_frequencies, plot_match
 from gpucyto.qfmatch.result import MatchResult
 from gpucyto.qfmatch.template import Template
 
-DIFFERENCE_FIGURES = 3  # for the matches with the highest scores
+RANKED_MATCHES = 50  # the largest ones have their markers ranked, which takes about a hundred distances each
+DIFFERENCE_FIGURES = 3  # for those of them with the highest scores
 
 
 def write_match(result: MatchResult, folder: Path, suffix: str) -> None:
@@ -21,14 +22,16 @@ def write_match(result: MatchResult, folder: Path, suffix: str) -> None:
     write_table(folder / "matches.csv", result.table)
     write_table(folder / "scores.csv", result.scores.reset_index(allow_duplicates=True))
     write_table(folder / "refused.csv", result.refused)
+    write_table(folder / "drift.csv", result.drift.reset_index())
     write_text(folder / "summary.txt", f"{result}\n")
     save(plot_scores(result, ax=SCORES_PAGE.for_file()), folder / f"scores.{suffix}")
     if result.sides is None:
         return
     save(plot_match(result, axes=PAIR_PAGE.for_file()), folder / f"samples.{suffix}")
-    if ranked := {match.names: result.differences(match) for match in result.matches}:
+    largest = result.largest_matches(RANKED_MATCHES)
+    if ranked := {match.names: result.differences(match) for match in largest}:
         write_table(folder / "differences.csv", pd.concat(ranked, names=["a", "b"]).reset_index(["a", "b"]))
-    most_different = sorted(result.matches, key=lambda match: -match.score)[:DIFFERENCE_FIGURES]
+    most_different = sorted(largest, key=lambda match: -match.score)[:DIFFERENCE_FIGURES]
     for rank, match in enumerate(most_different, 1):
         save(plot_differences(result, match, axes=DIFFERENCES_PAGE.for_file()), folder / f"differences_{rank}.{suffix}")
 
@@ -37,6 +40,7 @@ def write_template(template: Template, folder: Path, suffix: str) -> None:
     write_table(folder / "frequencies.csv", template.frequencies.reset_index(allow_duplicates=True))
     write_table(folder / "members.csv", template.members)
     write_table(folder / "means.csv", template.means.reset_index(allow_duplicates=True))
+    write_table(folder / "drift.csv", template.drift.reset_index(allow_duplicates=True))
     save(plot_frequencies(template, ax=BATCH_PAGE.for_file()), folder / f"frequencies.{suffix}")
 
 

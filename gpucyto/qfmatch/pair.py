@@ -1,7 +1,9 @@
 """QFMatch between two samples."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -28,8 +30,10 @@ from gpucyto.qfmatch.labels import SampleLabels, identity_of, label_columns, lab
 from gpucyto.qfmatch.result import MatchResult, Side, match_populations
 from gpucyto.qfmatch.settings import AUTOMATIC_K, MatchSettings
 from gpucyto.qfmatch.steps.binning import bin_count, make_bins
-from gpucyto.qfmatch.steps.distance import QuadraticForm, histograms
-from gpucyto.qfmatch.steps.populations import Populations, describe
+from gpucyto.qfmatch.steps.distance import SPARSE_FROM, QuadraticForm, histograms, sparse_histograms
+from gpucyto.qfmatch.steps.drift import drift_between
+from gpucyto.qfmatch.steps.populations import describe
+from gpucyto.qfmatch.steps.strays import pull_in_strays
 from gpucyto.runtime.copies import write_copy
 from gpucyto.runtime.job import RunOptions, start_job
 
@@ -123,19 +127,40 @@ def _match_sides(a: Side, b: Side, markers: tuple[str, ...], settings: MatchSett
     for side in (a, b):
         if not len(side.labels.names):
             raise InputError(f"{side.values.sample.source} has no clusters: all of its events are background.")
+    sides = (a, b)
+    points = [side.values.points for side in sides]
+    if not settings.as_published:
+        points = thread_map(lambda side: pull_in_strays(side.values.points, side.labels.codes), sides)
+    in_a, in_b = thread_map(lambda at: describe(points[at], sides[at].labels), range(2))
+    drift = np.zeros(len(markers)) if settings.as_published else drift_between(in_a, in_b)
+
     engine = get_backend(backend)
-    points = np.concatenate([a.values.points, b.values.points])
-    smallest = min(np.bincount(side.labels.codes)[1:].min() for side in (a, b))
-    count = bin_count(len(points), settings.bins, settings.events_per_bin, 2 * math.log2(smallest))
-    bins = make_bins(points, count, engine)
+    together = np.concatenate(points)
+    first_events = len(points[0])
+    for marker in np.flatnonzero(drift):
+        together[first_events:, marker] -= np.float32(drift[marker])
+    smallest = min(in_a.events.min(), in_b.events.min())
+    count = bin_count(len(together), settings.bins, settings.events_per_bin, 2 * math.log2(smallest))
+    bins = make_bins(together, count, engine)
+    form = QuadraticForm.of(_histograms(sides, np.split(bins.index, [first_events]), len(bins)), bins.centers, engine)
 
-    def summarise(binned: tuple[Side, Array]) -> tuple[Array, Populations]:
-        (values, labels), index = binned
-        counts = histograms(labels.codes, index, len(labels.names) + 1, len(bins))
-        return counts[1:], describe(values.points, labels)
-
-    indices = np.split(bins.index, [len(a.values.points)])
-    (counts_a, in_a), (counts_b, in_b) = thread_map(summarise, zip((a, b), indices, strict=True))
-    form = QuadraticForm.of(np.vstack([counts_a, counts_b]), bins.centers, engine)
     names = (a.values.sample.source.name, b.values.sample.source.name)
-    return replace(match_populations(form, in_a, in_b, settings.rule, names, markers), bins=bins, sides=(a, b))
+    result = match_populations(form, in_a, in_b, drift, settings, names, markers)
+    return replace(result, bins=bins, sides=sides)
+
+
+def _histograms(sides: Sequence[Side], bins_of_events: Sequence[Array], bins: int) -> Any:
+    """A row of counts for each cluster of the first side, and then of the second."""
+    is_sparse = sum(len(side.labels.names) for side in sides) >= SPARSE_FROM
+    count = sparse_histograms if is_sparse else histograms
+
+    def of_side(at: int) -> Any:
+        labels = sides[at].labels
+        return count(labels.codes, bins_of_events[at], len(labels.names) + 1, bins)[1:]
+
+    parts = thread_map(of_side, range(len(sides)))
+    if is_sparse:
+        from scipy.sparse import vstack
+
+        return vstack(parts)
+    return np.vstack(parts)

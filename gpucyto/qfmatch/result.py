@@ -11,12 +11,17 @@ from gpucyto.engine.arrays import Array
 from gpucyto.engine.select import cpu_backend
 from gpucyto.errors import InputError
 from gpucyto.preprocess.recipe import Values
+from gpucyto.qfmatch.settings import MatchSettings
 from gpucyto.qfmatch.steps.binning import Bins
-from gpucyto.qfmatch.steps.closeness import SD_FLOOR, RefusalRule, marker_ranges
+from gpucyto.qfmatch.steps.closeness import SD_FLOOR, Closeness
+from gpucyto.qfmatch.steps.confidence import DOUBTFUL_BELOW, confidences
 from gpucyto.qfmatch.steps.distance import QuadraticForm
 from gpucyto.qfmatch.steps.matching import Matching, Pairing, match
 from gpucyto.qfmatch.steps.populations import Labels, Populations, concatenate, label_array, unused_names
 from gpucyto.qfmatch.steps.samples import rank_markers
+
+NOTABLE_DRIFT = 0.1  # of the largest drift: the summary names the markers that have more
+MOST_NAMED_MARKERS = 6
 
 
 @dataclass(frozen=True)
@@ -28,11 +33,16 @@ class Match:
     a, b
         Its labels in each sample. Several on a side mean that it was split there.
     score
-        The QF distance between the two sides.
+        The QF distance between the two sides, once the drift is taken out.
     percent_a, percent_b
         Its share of each sample.
     shifts
-        How far each marker's mean moves from a to b, in SDs of a.
+        How far each marker's mean moves from a to b, in SDs of a. This is as measured, so it includes the drift.
+    net_shifts
+        The same with the drift taken out: how far this population moves beyond what all of them share.
+    confidence
+        From 0 to 1: its margin over having no partner, times its margin over the next best partner.
+        Sampling noise lowers both.
     """
 
     a: tuple[Any, ...]
@@ -41,6 +51,13 @@ class Match:
     percent_a: float
     percent_b: float
     shifts: dict[str, float] = field(repr=False)
+    net_shifts: dict[str, float] = field(repr=False)
+    confidence: float
+
+    @property
+    def doubtful(self) -> bool:
+        """Whether the confidence is so low, under 0.5, that the match should be checked by eye."""
+        return self.confidence < DOUBTFUL_BELOW
 
     @property
     def names(self) -> tuple[str, str]:
@@ -79,13 +96,15 @@ class MatchResult:
     only_in_a, only_in_b
         The labels that are missing from b, and new in it.
     scores
-        The QF distance from each of a's populations (rows) to each of b's.
+        The QF distance from each of a's populations (rows) to each of b's, once the drift is taken out.
     table
         A row per match, missing population and new one.
     refused
         A row per pair that the published steps would have joined, with the reason that they were not.
+    drift
+        How much higher each marker is in b than in a, in the populations alike, on the transformed scale.
     bins
-        The bins of the histograms. None for a match of templates.
+        The bins of the histograms, on a's scale: b's events were binned less the drift. None for a match of templates.
     """
 
     samples: tuple[str, str]
@@ -96,16 +115,23 @@ class MatchResult:
     scores: pd.DataFrame = field(repr=False)
     table: pd.DataFrame = field(repr=False)
     refused: pd.DataFrame = field(repr=False)
+    drift: "pd.Series[float]" = field(repr=False)
+    shares: tuple[Array, Array] = field(repr=False)  # of a's populations, and of b's
     bins: Bins | None = field(default=None, repr=False)
     sides: tuple[Side, Side] | None = field(default=None, repr=False)
 
     def __str__(self) -> str:
         lines = [f"{self.samples[0]} against {self.samples[1]}: {len(self.matches)} matched"]
+        if self.drift.any():
+            lines.append(f"Drift taken out of {self.samples[1]}: {describe_drift(self.drift)}")
         for each in self.matches:
-            marker, shift = max(each.shifts.items(), key=lambda item: abs(item[1]))
+            marker, shift = max(each.net_shifts.items(), key=lambda item: abs(item[1]))
+            beyond_drift = " beyond its drift" if self.drift[marker] else ""
+            doubt = " (doubtful)" if each.doubtful else ""
             lines.append(
                 f"  {each.names[0]} ({each.percent_a:.3g}%) = {each.names[1]} ({each.percent_b:.3g}%): "
-                f"score {each.score:.3f}, largest shift {shift:+.1f} SD in {marker}"
+                f"score {each.score:.3f}, confidence {each.confidence:.2f}{doubt}, "
+                f"largest shift {shift:+.1f} SD in {marker}{beyond_drift}"
             )
         for name, alone in zip(self.samples, (self.only_in_a, self.only_in_b), strict=True):
             if alone:
@@ -116,7 +142,10 @@ class MatchResult:
     @property
     def renaming(self) -> dict[Any, Any]:
         """For each label of b, its name in a. A cluster that spans several of a's takes the closest one's name."""
-        names = {own: self.scores.loc[list(each.a), own].idxmin() for each in self.matches for own in each.b}
+        names = {}
+        for each in self.matches:
+            for own in each.b:
+                names[own] = each.a[0] if len(each.a) == 1 else self.scores.loc[list(each.a), own].idxmin()
         return names | dict(zip(self.only_in_b, unused_names(self.only_in_b, list(self.scores.index)), strict=True))
 
     def relabel(self) -> Array:
@@ -129,7 +158,8 @@ class MatchResult:
         first, second = self.events()
         renaming = self.renaming
         names = [*first.labels.names, *(renaming[name] for name in self.only_in_b)]
-        recode = np.array([0, *(names.index(renaming[name]) + 1 for name in second.labels.names)])
+        places = {name: place for place, name in enumerate(names, 1)}
+        recode = np.array([0, *(places[renaming[name]] for name in second.labels.names)])
         return names, [first.labels.codes, recode[second.labels.codes]]
 
     def match_of(self, population: Any) -> Match:
@@ -163,6 +193,14 @@ class MatchResult:
         a, b = self.populations(population)
         return rank_markers(a.to_numpy(), b.to_numpy(), list(a.columns), cpu_backend())  # too small for a GPU
 
+    def largest_matches(self, count: int) -> list[Match]:
+        """Up to `count` of the matches, in their order: those with the largest shares of the two samples.
+
+        :meta private:
+        """
+        shares = np.array([each.percent_a + each.percent_b for each in self.matches])
+        return [self.matches[at] for at in sorted(np.argsort(-shares, kind="stable")[:count])]
+
     def events(self) -> tuple[Side, Side]:
         """:meta private:"""
         if self.sides is None:
@@ -177,19 +215,33 @@ class MatchResult:
         return [pd.DataFrame(table, columns=markers, copy=False) for table in tables]
 
 
+def describe_drift(drift: "pd.Series[float]") -> str:
+    """The markers that drift most, as text."""
+    sizes = drift.abs().sort_values(ascending=False, kind="stable")
+    named = sizes.index[sizes > NOTABLE_DRIFT * sizes.max()][:MOST_NAMED_MARKERS]
+    listed = ", ".join(f"{drift[marker]:+.3g} in {marker}" for marker in named)
+    unnamed = int((sizes > 0).sum()) - len(named)
+    return f"{listed}, and less in {unnamed} more" if unnamed else listed
+
+
 def match_populations(
     form: QuadraticForm,
     a: Populations,
     b: Populations,
-    rule: RefusalRule | None,
+    drift: Array,
+    settings: MatchSettings,
     samples: tuple[str, str],
     markers: tuple[str, ...],
 ) -> MatchResult:
-    """`form` is of the histograms of a's populations and then b's."""
-    both = concatenate([a, b])
-    ranges = marker_ranges(both)
-    matching = match(form, both, len(a), ranges, rule)
-    matches = tuple(_described(pairing, both, ranges, markers) for pairing in matching.pairings)
+    """`form` is of the histograms of a's populations and then b's. The drift is out of those, but not out of `b`."""
+    both = concatenate([a, b.moved(-drift)])
+    closeness = Closeness.of(both, settings.rule, as_published=settings.as_published)
+    closeness = closeness.tightened([a, b]).after(drift)
+    matching = match(form, both, len(a), closeness)
+    matches = tuple(
+        _described(pairing, confidence, both, closeness, markers)
+        for pairing, confidence in zip(matching.pairings, confidences(matching, form, both, closeness), strict=True)
+    )
 
     is_alone = np.ones(len(both), bool)
     for pairing in matching.pairings:
@@ -205,37 +257,44 @@ def match_populations(
         scores=pd.DataFrame(matching.scores, pd.Index(a.names, name="a"), pd.Index(b.names, name="b")),
         table=_table(matches, missing, new, markers),
         refused=_refused(matching, both, markers),
+        drift=pd.Series(drift, pd.Index(markers, name="marker"), name="drift"),
+        shares=(a.shares, b.shares),
     )
 
 
-def _described(pairing: Pairing, both: Populations, ranges: Array, markers: tuple[str, ...]) -> Match:
-    in_a, in_b = pairing.sides
-    share_a, mean_a, sd_a = both.union(in_a)
-    share_b, mean_b, _ = both.union(in_b)
-    shifts = (mean_b - mean_a) / np.maximum(sd_a, SD_FLOOR * ranges)
+def _described(
+    pairing: Pairing, confidence: float, both: Populations, closeness: Closeness, markers: tuple[str, ...]
+) -> Match:
+    in_a, in_b = (both.union(members) for members in pairing.sides)
+    net_moves = in_b.means[0] - in_a.means[0]
+    sds = np.maximum(np.sqrt(in_a.variances[0]), SD_FLOOR * closeness.ranges)
     return Match(
-        a=tuple(both.names[sorted(in_a)]),
-        b=tuple(both.names[sorted(in_b)]),
+        a=tuple(both.names[sorted(pairing.sides[0])]),
+        b=tuple(both.names[sorted(pairing.sides[1])]),
         score=pairing.score,
-        percent_a=100 * share_a,
-        percent_b=100 * share_b,
-        shifts=dict(zip(markers, shifts.tolist(), strict=True)),
+        percent_a=100 * in_a.shares.item(),
+        percent_b=100 * in_b.shares.item(),
+        shifts=dict(zip(markers, ((net_moves + closeness.drift) / sds).tolist(), strict=True)),
+        net_shifts=dict(zip(markers, (net_moves / sds).tolist(), strict=True)),
+        confidence=confidence,
     )
 
 
 def _table(
     matches: tuple[Match, ...], missing: Populations, new: Populations, markers: tuple[str, ...]
 ) -> pd.DataFrame:
-    no_shifts = [np.nan] * len(markers)
+    no_shifts = [np.nan] * (2 * len(markers))
     rows: list[tuple[Any, ...]] = []
     for each in matches:
-        rows.append((each.kind, *each.names, each.score, each.percent_a, each.percent_b, *each.shifts.values()))
+        summary = (each.kind, *each.names, each.score, each.percent_a, each.percent_b, each.confidence, each.doubtful)
+        rows.append((*summary, *each.shifts.values(), *each.net_shifts.values()))
     for name, share in zip(missing.names, missing.shares, strict=True):
-        rows.append(("missing", str(name), "", np.nan, 100 * share, 0, *no_shifts))
+        rows.append(("missing", str(name), "", np.nan, 100 * share, 0, np.nan, False, *no_shifts))
     for name, share in zip(new.names, new.shares, strict=True):
-        rows.append(("new", "", str(name), np.nan, 0, 100 * share, *no_shifts))
-    shifts = [f"shift_{name}" for name in markers]
-    return pd.DataFrame(rows, columns=["kind", "a", "b", "score", "percent_a", "percent_b", *shifts])
+        rows.append(("new", "", str(name), np.nan, 0, 100 * share, np.nan, False, *no_shifts))
+    columns = ["kind", "a", "b", "score", "percent_a", "percent_b", "confidence", "doubtful"]
+    columns += [f"{kind}_{name}" for kind in ("shift", "net_shift") for name in markers]
+    return pd.DataFrame(rows, columns=columns)
 
 
 def _refused(matching: Matching, both: Populations, markers: tuple[str, ...]) -> pd.DataFrame:

@@ -33,10 +33,16 @@ class MatchSettings(Options):
     def rule(self) -> RefusalRule | None:
         return make_rule(self.preset, self.max_range_share, self.max_sd)
 
+    @property
+    def as_published(self) -> bool:
+        """Whether to do without the allowances for drift, sampling noise and stray events."""
+        return self.preset == "paper"
+
     def describe(self) -> dict[str, Any]:
         """For run.json."""
         refusal = vars(self.rule) if self.rule else None
         return {
+            "preset": self.preset,
             "refusal": refusal,
             "bins": self.bins,
             "events_per_bin": self.events_per_bin,

@@ -11,6 +11,7 @@ from gpucyto.engine.backend import Backend
 from gpucyto.engine.select import host_loops
 from gpucyto.engine.threads import thread_map
 from gpucyto.errors import InputError, check_integer, check_number
+from gpucyto.qfmatch.steps.strays import extremes
 
 DEFAULT_MOST_BINS = 1 << 14
 MAX_BINS = 1 << 18  # the quadratic form is quadratic in them
@@ -25,7 +26,7 @@ class Bins:
     low, high
         A row per bin and a column per marker. A bin holds the events above `low` and up to `high`.
     centers
-        The mean of each bin's events.
+        The mean of each bin's events. A stray event counts as if it lay at the edge of the others.
     counts
         The number of events in each bin.
     index
@@ -87,10 +88,13 @@ def usual_events_per_bin(events: int) -> float:
     return 2 * math.log(events)
 
 
-def make_bins(points: Array, count: int, engine: Backend) -> Bins:
-    """`count` bins, or fewer where ties leave nothing to split. A generation of bins is halved at a time."""
+def make_bins(points: Array, count: int, engine: Backend, covering: Array | None = None) -> Bins:
+    """`count` bins, or fewer where ties leave nothing to split. A generation of bins is halved at a time.
+
+    The outer bins reach as far as the events of `covering`, which are by default the points themselves.
+    """
     loops = host_loops(engine)
-    splits = _Splits(points, count)
+    splits = _Splits(points, count, points if covering is None else covering)
     open_nodes = splits.open_among(np.arange(1))
     while len(open_nodes):
         starts = splits.starts[open_nodes]
@@ -124,7 +128,7 @@ def make_bins(points: Array, count: int, engine: Backend) -> Bins:
 class _Splits:
     """The tree of splits while it grows. A node holds a run of `order`, and is to become `quotas` bins."""
 
-    def __init__(self, points: Array, count: int) -> None:
+    def __init__(self, points: Array, count: int, covering: Array) -> None:
         room = 2 * count
         self.order = np.arange(len(points))
         self.starts = np.zeros(room, np.int64)
@@ -135,7 +139,7 @@ class _Splits:
         self.low_child = np.arange(room)
         self.low = np.empty((room, points.shape[1]), np.float32)
         self.high = np.empty_like(self.low)
-        self.low[0], self.high[0] = _extremes(points)
+        self.low[0], self.high[0] = extremes(covering)
         self.made = 1
 
     def open_among(self, nodes: Array) -> Array:
@@ -157,13 +161,3 @@ class _Splits:
         self.quotas[lower] = (self.quotas[nodes] + lower_is_fuller) // 2
         self.quotas[upper] = self.quotas[nodes] - self.quotas[lower]
         return children
-
-
-def _extremes(points: Array) -> tuple[Array, Array]:
-    """Each marker's least and greatest value. NumPy reduces narrow tables slowly, so rows are put side by side."""
-    whole = len(points) // 256 * 256
-    markers = points.shape[1]
-    wide = points[:whole].reshape(-1, 256 * markers)
-    least = np.vstack([wide.min(axis=0, initial=np.inf).reshape(-1, markers), points[whole:]]).min(axis=0)
-    most = np.vstack([wide.max(axis=0, initial=-np.inf).reshape(-1, markers), points[whole:]]).max(axis=0)
-    return least, most

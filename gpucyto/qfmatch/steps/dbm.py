@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 from scipy import ndimage
 from scipy.special import ndtri
@@ -33,7 +34,10 @@ class Surface:
             x = np.arange(-reach, reach + 1) / bandwidth
             gaussian = np.exp(-x * x / 2) / (np.sqrt(2 * np.pi) * bandwidth)
             kernel = np.prod([gaussian * (-x / bandwidth) ** factor[axis] for factor in factors], axis=0)
-            values = ndimage.convolve1d(values, kernel, axis, mode="constant")
+            # A small sample's kernel spans half of the grid, and then a matrix product is the quickest convolution.
+            padded = np.pad(kernel, GRID - 1 - reach)
+            spread = np.ascontiguousarray(sliding_window_view(padded, GRID)[::-1])  # [from, to]
+            values = values @ spread if axis else spread.T @ values
         return values
 
     def error_of(self, mean: Array, mean_square: Array) -> Array:
@@ -127,13 +131,21 @@ def _grid_clusters(surface: Surface) -> Array:
 def _uphill(surface: Surface, density: Array, critical: float) -> tuple[Array, Array]:
     """Each point's densest neighbour, or itself at a top, and whether the slope that way is significant."""
     padded = np.pad(density, 1, constant_values=-1)
-    around = np.array([padded[1 + row :][:GRID, 1 + column :][:, :GRID] for row, column in NEIGHBOURS])
-    down, right = NEIGHBOURS[around.argmax(axis=0)].transpose(2, 0, 1) * (around.max(axis=0) > density)
+    densest = density.copy()
+    down, right = np.zeros((2, GRID, GRID), np.int8)
+    for row, column in NEIGHBOURS:
+        neighbour = padded[1 + row :][:GRID, 1 + column :][:, :GRID]
+        is_denser = neighbour > densest
+        np.maximum(densest, neighbour, out=densest)
+        down[is_denser] = row
+        right[is_denser] = column
     x, y = (1, 0), (0, 1)
     slope = down * surface.mean_of(x) + right * surface.mean_of(y)
     square = down**2 * surface.mean_of(x, x) + right**2 * surface.mean_of(y, y)
     square += 2 * down * right * surface.mean_of(x, y)
-    return np.arange(GRID * GRID) + (down * GRID + right).ravel(), slope > critical * surface.error_of(slope, square)
+    return np.arange(GRID * GRID) + (down.astype(np.int64) * GRID + right).ravel(), slope > critical * surface.error_of(
+        slope, square
+    )
 
 
 def _merge_plateaus(hills: Array, tops: Array, flat: Array, density: Array, error: Array) -> Array:

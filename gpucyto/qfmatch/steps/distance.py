@@ -5,19 +5,22 @@ So one product H d H' of all the histograms gives the distance between any two m
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gpucyto.docstrings import documented
-from gpucyto.engine.arrays import Array, array_module, as_points, to_host
-from gpucyto.engine.backend import Backend
+from gpucyto.engine.arrays import Array, array_module, as_points, slices, to_host
+from gpucyto.engine.backend import Backend, Metric
 from gpucyto.engine.select import get_backend
 from gpucyto.errors import InputError
 from gpucyto.options import BackendName
 from gpucyto.qfmatch.steps.binning import MAX_BINS
 
 DIGITS = 10  # of D^2: backends add in different orders, and that must not decide a tie
+SPARSE_FROM = 1000  # so many histograms leave most of each one's bins empty
+STRIP_BINS = 64  # a strip of d this wide stays in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,13 +30,18 @@ class QuadraticForm:
     products: Array
 
     @classmethod
-    def of(cls, counts: Array, centers: Array, engine: Backend) -> "QuadraticForm":
-        """`counts` has a row per histogram."""
-        weights = np.ascontiguousarray((counts / counts.sum(axis=1, keepdims=True)).T, np.float64)
+    def of(cls, counts: Any, centers: Array, engine: Backend) -> "QuadraticForm":
+        """`counts` has a row per histogram. It may be a sparse array."""
         # D is unchanged by scaling, and a power of two is exact: it keeps squares inside float32's range.
         scaled = np.ldexp(centers, 8 - np.frexp(np.abs(centers).max())[1])
-        products, largest = engine.quadratic_form(scaled, weights)
-        return cls(products / (largest or 1))
+        if counts.shape[0] >= SPARSE_FROM and not engine.takes_device_arrays:
+            products, largest = _sparse_products(counts, scaled, engine)
+        else:
+            dense = counts if isinstance(counts, np.ndarray) else counts.toarray()
+            weights = np.ascontiguousarray((dense / dense.sum(axis=1, keepdims=True)).T, np.float64)
+            products, largest = engine.quadratic_form(scaled, weights)
+        products /= largest or 1
+        return cls(products)
 
     def distances(self, first: ArrayLike | slice = slice(None), second: ArrayLike | slice = slice(None)) -> Array:
         """D from each of the first histograms to each of the second."""
@@ -46,16 +54,22 @@ class QuadraticForm:
         """D for each row of signed weights on some of the histograms. Each row sums to 0."""
         return _root(-((differences @ self.products[np.ix_(members, members)]) * differences).sum(axis=1))
 
-    def distances_to_mixtures(self, weights: Array, mixture: Array) -> Array:
-        """D from each histogram to its own one of the mixtures, which have a row of weights each."""
-        cross = weights @ self.products
-        own = (cross * weights).sum(axis=1)
-        return _root(2 * cross[mixture, np.arange(len(mixture))] - own[mixture] - self.products.diagonal())
+    def paired_distances(self, first: Array, second: Array) -> Array:
+        """D from each of the first histograms to the one in the same place among the second."""
+        own = self.products.diagonal()
+        return _root(2 * self.products[first, second] - own[first] - own[second])
 
 
 def histograms(rows: Array, bins: Array, row_count: int, bin_count: int) -> Array:
     """How many events of each row fall in each bin."""
     return np.bincount(rows.astype(np.int64) * bin_count + bins, minlength=row_count * bin_count).reshape(-1, bin_count)
+
+
+def sparse_histograms(rows: Array, bins: Array, row_count: int, bin_count: int) -> Any:
+    """The same as a sparse array, which takes no more room than the events do."""
+    from scipy.sparse import csr_array
+
+    return csr_array((np.ones(len(rows), np.int32), (rows, bins)), (row_count, bin_count))
 
 
 def chi_square(counts: Array) -> float:
@@ -109,6 +123,26 @@ def _counts(values: ArrayLike, name: str, bins: int) -> Array:
     if not (np.isfinite(counts).all() and (counts >= 0).all() and (counts.sum(axis=-1) > 0).all()):
         raise InputError(f"{name} must hold finite counts that are not negative, and not all 0.")
     return counts
+
+
+def _sparse_products(counts: Any, centers: Array, engine: Backend) -> tuple[Array, float]:
+    """What `Backend.quadratic_form` returns, with no dense table of bins by histograms."""
+    from scipy.sparse import csc_array
+
+    weights = csc_array(counts, dtype=np.float64)
+    weights.data /= weights.sum(axis=1)[weights.indices]
+    half = np.zeros((counts.shape[0],) * 2)
+    largest = 0.0
+    for bins in slices(len(centers), STRIP_BINS):
+        # Only d's lower triangle is formed. The strip's own square counts half, since the transpose adds it again.
+        strip = engine.pairwise(centers[bins.start :], centers[bins], Metric.EUCLIDEAN).astype(np.float64)
+        largest = max(largest, float(strip.max()))
+        strip[: strip.shape[1]] *= 0.5
+        weighted = weights[:, bins.start :] @ strip
+        in_strip = weights[:, bins].tocsr()
+        present = np.flatnonzero(np.diff(in_strip.indptr))
+        half[present] += in_strip[present] @ weighted.T
+    return half + half.T, largest
 
 
 def _root(squares: Array) -> Array:

@@ -1,7 +1,7 @@
 """Clusters, reduced to what matching needs: a name, a share of the sample, and each marker's mean and SD."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -13,6 +13,7 @@ from gpucyto.engine.select import host_loops
 from gpucyto.errors import InputError
 
 MAX_CLUSTERS = 2000  # in one sample
+WELL_MEASURED_EVENTS = 10  # the mean of fewer is off by more than a third of an SD
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,19 +28,31 @@ class Populations:
     shares: Array  # of all the sample's events, background included
     means: Array  # [population, marker]
     variances: Array
+    events: Array  # how many the mean rests on
 
     def __len__(self) -> int:
         return len(self.names)
 
     def take(self, members: Array) -> "Populations":
-        return Populations(self.names[members], self.shares[members], self.means[members], self.variances[members])
+        return Populations(*(values[members] for values in vars(self).values()))
 
-    def union(self, members: Sequence[int]) -> tuple[float, Array, Array]:
-        """The share, means and SDs of some populations taken together."""
+    def moved(self, by: Array) -> "Populations":
+        return replace(self, means=self.means + by)
+
+    def well_measured(self) -> "Populations":
+        """Without the tiny clusters, unless there are no others."""
+        is_large = self.events >= WELL_MEASURED_EVENTS
+        return self.take(is_large) if is_large.any() else self
+
+    def union(self, members: Sequence[int]) -> "Populations":
+        """Some populations taken together as one, under the first one's name."""
         part = self.take(np.array(members))
+        if len(part) == 1:
+            return part
         mean = np.average(part.means, 0, part.shares)
         variance = np.average(part.variances + (part.means - mean) ** 2, 0, part.shares)
-        return float(part.shares.sum()), mean, np.sqrt(variance)
+        share = part.shares.sum(keepdims=True)
+        return Populations(part.names[:1], share, mean[None], variance[None], part.events.sum(keepdims=True))
 
 
 def concatenate(parts: Sequence[Populations]) -> Populations:
@@ -74,7 +87,7 @@ def describe(points: Array, labels: Labels) -> Populations:
     for rows in slices(len(points), (1 << 18) // points.shape[1]):
         deviations = points[rows] - rounded_means.take(codes[rows], axis=0)
         squares += loops.group_sums(np.square(deviations), codes[rows], count)
-    return Populations(labels.names, sizes[1:] / len(points), means[1:], squares[1:] / sizes[1:, None])
+    return Populations(labels.names, sizes[1:] / len(points), means[1:], squares[1:] / sizes[1:, None], sizes[1:])
 
 
 def label_array(names: Sequence[Any]) -> Array:

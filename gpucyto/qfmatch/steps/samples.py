@@ -12,6 +12,7 @@ from gpucyto.engine.backend import Backend
 from gpucyto.engine.threads import thread_map
 from gpucyto.qfmatch.steps.binning import Bins, bin_count, make_bins, usual_events_per_bin
 from gpucyto.qfmatch.steps.distance import QuadraticForm, histograms
+from gpucyto.qfmatch.steps.strays import pull_in_strays
 
 SHARED_BINS = 4096  # a batch is binned once, into at most so many bins by default
 SHARED_EVENTS = 200_000  # on so many of its events
@@ -25,7 +26,8 @@ def bin_together(
 ) -> tuple[Bins, Array]:
     """The bins, and a row of counts for each sample."""
     points = np.ascontiguousarray(np.concatenate(samples))
-    made = make_bins(points, bin_count(len(points), bins, per_bin, usual_events_per_bin(len(points))), engine)
+    count = bin_count(len(points), bins, per_bin, usual_events_per_bin(len(points)))
+    made = make_bins(pull_in_strays(points), count, engine, covering=points)
     rows = np.repeat(np.arange(len(samples)), [len(each) for each in samples])
     return made, histograms(rows, made.index, len(samples), len(made))
 

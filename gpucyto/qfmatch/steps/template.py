@@ -1,142 +1,259 @@
 """Meta-clusters: one identity for each population across a batch.
 
-Samples join a growing template, the most typical first. Each is then matched again to the template of all the
-others, which undoes the luck of that order.
+Samples join a growing template one by one. Each is then matched again to the template of all the others, which undoes
+the luck of that order.
+
+Scores between all the clusters of a batch would take quadratic time and memory. So the samples are taken in groups of
+a few hundred clusters. The rest of the batch enters a group's scores only as its meta-clusters, each of which is one
+histogram. Those are kept as running sums, so the time for a group does not depend on the size of the batch.
+A group in which nothing has moved is not matched again.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import count
+from typing import Any
 
 import numpy as np
 
 from gpucyto.engine.arrays import Array
-from gpucyto.qfmatch.steps.closeness import RefusalRule, marker_ranges, widest_gap
+from gpucyto.engine.backend import Backend
+from gpucyto.qfmatch.steps.closeness import Closeness, RefusalRule
 from gpucyto.qfmatch.steps.distance import QuadraticForm
 from gpucyto.qfmatch.steps.matching import match
+from gpucyto.qfmatch.steps.mixtures import MixtureSums, mix, mixing_weights
 from gpucyto.qfmatch.steps.populations import Populations, concatenate
+from gpucyto.qfmatch.steps.small_clusters import may_be_copies, without_copies
 
 REFINING_ROUNDS = 3
 UNPLACED = -1
+GROUP_CLUSTERS = 256  # a group's scores cost the square of this, and each group has a fixed cost too
+GROUP_SAMPLES = 4  # the fewest in a group, so that samples of many clusters still share that fixed cost
 DISTINCT = RefusalRule(max_range_share=0.25, max_sd=2)  # tighter than for a match, which must allow for drift
 
 
 @dataclass(frozen=True, eq=False)
-class Clusters:
-    """The clusters of all samples together."""
+class Member:
+    """One sample of a batch, with its drift taken out."""
 
-    form: QuadraticForm
     populations: Populations
-    sample: Array  # of each cluster
+    drift: Array
+    counts: Callable[[], Any]  # fetches a sparse array of its events by cluster and bin
 
-    def mixtures(self, members: Array, metas: Array) -> tuple[Array, Populations, Array]:
-        """Weights on `members` that give each meta-cluster, in which every sample counts alike.
-
-        Also returns the meta-clusters, and how many samples have each.
-        """
-        names, meta = np.unique(metas, return_inverse=True)
-        own = self.populations.take(members)
-        cell = meta * (self.sample.max() + 1) + self.sample[members]
-        weights = np.zeros((len(names), len(members)))
-        weights[meta, np.arange(len(members))] = own.shares / np.bincount(cell, own.shares)[cell]
-        present = weights.sum(axis=1)
-        weights /= present[:, None]
-        means = weights @ own.means
-        variances = weights @ (own.variances + (own.means - means[meta]) ** 2)
-        return weights, Populations(names, np.bincount(meta, own.shares) / present, means, variances), present
+    def histograms(self) -> Array:
+        counts = self.counts().toarray()
+        return np.asarray(counts / counts.sum(axis=1, keepdims=True))
 
 
-class GrowingTemplate:
-    """A template that samples join and leave. It keeps each meta-cluster's products with every cluster, so that
-    matching a sample takes time in proportion to the batch, and not to its square.
-    """
+@dataclass(frozen=True, eq=False)
+class Clusters:
+    """The samples of a batch, on one set of bins."""
 
-    def __init__(self, clusters: Clusters, rule: RefusalRule | None) -> None:
-        self.clusters = clusters
-        self.rule = rule
-        self.ranges = marker_ranges(clusters.populations)
-        self.metas = np.full(len(clusters.sample), UNPLACED)
-        self.products: dict[int, Array] = {}  # summed over the samples that have the meta-cluster
+    samples: Sequence[Member]
+    centers: Array
+    closeness: Closeness
+    engine: Backend
 
-    def join(self, own: Array, metas: Array) -> None:
-        self.metas[own] = metas
-        self._add(own, 1)
+    def form(self, histograms: Sequence[Array]) -> QuadraticForm:
+        return QuadraticForm.of(np.vstack(histograms), self.centers, self.engine)
 
-    def leave(self, own: Array) -> None:
-        self._add(own[self.metas[own] != UNPLACED], -1)
-        self.metas[own] = UNPLACED
+    def groups(self) -> Iterator[list[int]]:
+        """Runs of samples whose clusters are scored together. Samples with no clusters are in none."""
+        group: list[int] = []
+        clusters = 0
+        for at, sample in enumerate(self.samples):
+            if len(sample.populations):
+                group.append(at)
+                clusters += len(sample.populations)
+            if clusters >= GROUP_CLUSTERS and len(group) >= GROUP_SAMPLES:
+                yield group
+                group = []
+                clusters = 0
+        if group:
+            yield group
 
-    def best_metas(self, own: Array) -> Array:
-        """Match one sample's clusters to the template. A cluster that spans several meta-clusters takes the closest."""
-        found = np.full(len(own), UNPLACED)
-        members = np.flatnonzero(self.metas != UNPLACED)
-        if not len(own) or not len(members):
-            return found
-        weights, template, samples = self.clusters.mixtures(members, self.metas[members])
-        across = np.array([self.products[meta] for meta in template.names]) / samples[:, None]
-        among = self.clusters.form.products[np.ix_(own, own)]
-        form = QuadraticForm(np.block([[across[:, members] @ weights.T, across[:, own]], [across[:, own].T, among]]))
-        populations = concatenate([template, self.clusters.populations.take(own)])
-        for pairing in match(form, populations, len(template), self.ranges, self.rule).pairings:
-            found[np.array(pairing.sides[1]) - len(template)] = template.names[pairing.sides[0][0]]
-        return found
-
-    def _add(self, own: Array, sign: int) -> None:
-        if len(own):
-            weights, part, _ = self.clusters.mixtures(own, self.metas[own])
-            for meta, row in zip(part.names, weights @ self.clusters.form.products[own], strict=True):
-                self.products[meta] = self.products.get(meta, 0) + sign * row
+    def sums(self, metas: Sequence[Array]) -> MixtureSums:
+        """Of the meta-clusters, given each sample's clusters' numbers."""
+        sums = MixtureSums()
+        for sample, own in zip(self.samples, metas, strict=True):
+            sums.add(own, sample.populations, sample.histograms())
+        return sums
 
 
-def meta_clusters(clusters: Clusters, rule: RefusalRule | None, reference: int | None) -> Array:
-    """A number for each cluster's meta-cluster. A reference sample's clusters are 0, 1, 2... and do not move."""
-    metas = np.full(len(clusters.sample), UNPLACED)
-    samples = [np.flatnonzero(clusters.sample == sample) for sample in _most_typical_first(clusters)]
-    if reference is not None:
-        fixed = np.flatnonzero(clusters.sample == reference)
-        lone = GrowingTemplate(clusters, rule)
-        lone.join(fixed, np.arange(len(fixed)))
-        for own in samples:
-            metas[own] = lone.best_metas(own)
-        metas[fixed] = lone.metas[fixed]
-        samples = [own[metas[own] == UNPLACED] for own in samples]  # what it lacks gets a template of its own
-
-    template = GrowingTemplate(clusters, rule)
-    unused = count(metas.max() + 1)
-    for _ in range(1 + REFINING_ROUNDS):
-        before = template.metas.copy()
-        for own in samples:
-            template.leave(own)
-            found = template.best_metas(own)
-            for at in np.flatnonzero(found == UNPLACED):
-                was_alone = before[own[at]] not in template.metas and before[own[at]] not in found
-                found[at] = before[own[at]] if was_alone else next(unused)
-            template.join(own, found)
-        if np.array_equal(template.metas, before):
-            break
-    return np.where(metas == UNPLACED, template.metas, metas)
+def meta_clusters(clusters: Clusters, reference: int | None) -> list[Array]:
+    """Per sample, a number for each cluster's meta-cluster. A reference's clusters are 0, 1, 2... and do not move."""
+    if reference is None:
+        return _grown(clusters, first_number=0)
+    metas = _against_reference(clusters, reference)
+    # What the reference lacks gets a template of its own.
+    lacking = [_only(sample, own == UNPLACED) for sample, own in zip(clusters.samples, metas, strict=True)]
+    for own, found in zip(metas, _grown(replace(clusters, samples=lacking), len(metas[reference])), strict=True):
+        own[own == UNPLACED] = found
+    return metas
 
 
-def coarsened(clusters: Clusters, metas: Array) -> Array:
+def scores_against(clusters: Clusters, histograms: Array, metas: Sequence[Array]) -> list[Array]:
+    """Per sample, the score of each cluster against its own meta-cluster's row of `histograms`."""
+    scores = [np.empty(0) for _ in metas]
+    for group in clusters.groups():
+        needed, places = np.unique(np.concatenate([metas[at] for at in group]), return_inverse=True)
+        form = clusters.form([histograms[needed], *(clusters.samples[at].histograms() for at in group)])
+        found = form.paired_distances(places, len(needed) + np.arange(len(places)))
+        for at, own in zip(group, _split(found, [len(metas[at]) for at in group]), strict=True):
+            scores[at] = own
+    return scores
+
+
+def coarsened(clusters: Clusters, metas: list[Array]) -> list[Array]:
     """Join the meta-clusters that no marker tells apart, the closest first.
 
     Clustering a file into k nodes cuts its populations in arbitrary places, and not in the same ones as in the next
     file. The frequencies of such pieces mean nothing. Those of their unions do.
     """
-    metas, everything, ranges = metas.copy(), np.arange(len(metas)), marker_ranges(clusters.populations)
+    closeness = replace(clusters.closeness, rule=DISTINCT)
     while True:
-        weights, template, _ = clusters.mixtures(everything, metas)
-        distances = QuadraticForm(weights @ clusters.form.products @ weights.T).distances()
+        template, histograms, _ = clusters.sums(metas).mixtures()
+        distances = clusters.form([histograms]).distances()
         first, second = np.triu_indices(len(template), 1)
         for at in distances[first, second].argsort(kind="stable"):
-            if not widest_gap(template, first[at], second[at], ranges, DISTINCT):
-                metas[metas == template.names[second[at]]] = template.names[first[at]]
+            if not closeness.too_far(template, first[at], second[at]):
+                kept, joined = template.names[[first[at], second[at]]]
+                metas = [np.where(own == joined, kept, own) for own in metas]
                 break
         else:
             return metas
 
 
-def _most_typical_first(clusters: Clusters) -> Array:
-    """By how near the other samples' clusters are to some cluster of its own. A missing population costs."""
-    samples = np.unique(clusters.sample)
-    costs = [clusters.form.distances(clusters.sample == sample).min(axis=0).sum() for sample in samples]
-    return samples[np.argsort(np.round(costs, 6), kind="stable")]
+class _Group:
+    """Some samples, scored against each other and against the meta-clusters of the samples outside the group.
+
+    Its rows are those meta-clusters, and then the samples' clusters.
+    """
+
+    def __init__(self, clusters: Clusters, samples: list[int], histograms: list[Array], outside: MixtureSums) -> None:
+        self.closeness = clusters.closeness
+        self.samples = [clusters.samples[at] for at in samples]
+        parts = [sample.populations for sample in self.samples]
+        sizes = [len(part) for part in parts]
+        self.metas = np.full(sum(sizes), UNPLACED)
+        self.owners = np.repeat(np.arange(len(sizes)), sizes)
+        self.votes = np.ones(sum(sizes))  # how many samples a row stands for
+        if len(outside):
+            template, template_histograms, votes = outside.mixtures()
+            parts = [template, *parts]
+            histograms = [template_histograms, *histograms]
+            self.metas = np.concatenate([template.names, self.metas])
+            self.owners = np.concatenate([np.full(len(template), len(sizes)), self.owners])
+            self.votes = np.concatenate([votes, self.votes])
+        self.populations = concatenate(parts)
+        self.form = clusters.form(histograms)
+        self.rows = [np.flatnonzero(self.owners == place) for place in range(len(sizes))]
+
+    def most_typical_first(self) -> list[int]:
+        """By how near the other rows are to some cluster of the sample's own. A missing population costs."""
+        costs = [self.form.distances(rows).min(axis=0).sum() for rows in self.rows]
+        return [int(place) for place in np.argsort(np.round(costs, 6), kind="stable")]
+
+    def best_metas(self, place: int) -> Array:
+        """Match one sample to the placed rows. A cluster that spans several meta-clusters takes the closest.
+
+        Meta-clusters that may be copies wait for the clusters that the others leave, so that they do not grow.
+        """
+        own = self.rows[place]
+        found = np.full(len(own), UNPLACED)
+        placed = np.flatnonzero(self.metas != UNPLACED)
+        if not len(placed):
+            return found
+        parts = self.populations.take(placed)
+        numbers, weights = mixing_weights(self.metas[placed], self.owners[placed], parts.shares)
+        weights *= self.votes[placed]
+        samples_with = weights.sum(axis=1)
+        template, weights = mix(numbers, weights, parts)
+        across = weights @ self.form.products[placed]
+        products = np.block(
+            [[across[:, placed] @ weights.T, across[:, own]], [across[:, own].T, self.form.products[np.ix_(own, own)]]]
+        )
+        sample = self.samples[place]
+        both = concatenate([template, sample.populations])
+        closeness = self.closeness.after(sample.drift)
+
+        waits = np.zeros(len(template), bool) if closeness.as_published else may_be_copies(template, samples_with)
+        for tier in (np.flatnonzero(~waits), np.flatnonzero(waits)):
+            free = np.flatnonzero(found == UNPLACED)
+            if len(tier) and len(free):
+                rows = np.concatenate([tier, len(template) + free])
+                form = QuadraticForm(products[np.ix_(rows, rows)])
+                for pairing in match(form, both.take(rows), len(tier), closeness).pairings:
+                    found[free[np.array(pairing.sides[1]) - len(tier)]] = numbers[tier[pairing.sides[0][0]]]
+        return found
+
+    def place_again(self, place: int, unused: Iterator[int]) -> None:
+        """Take one sample out and match it to the others. A cluster that matches nothing starts a meta-cluster."""
+        own = self.rows[place]
+        before = self.metas[own]
+        self.metas[own] = UNPLACED
+        found = self.best_metas(place)
+        for at in np.flatnonzero(found == UNPLACED):
+            was_alone = before[at] not in self.metas and before[at] not in found
+            found[at] = before[at] if was_alone else next(unused)
+        self.metas[own] = found
+
+
+def _grown(clusters: Clusters, first_number: int) -> list[Array]:
+    """The meta-clusters that the samples make among themselves."""
+    metas = [np.full(len(sample.populations), UNPLACED) for sample in clusters.samples]
+    unused = count(first_number)
+    sums = MixtureSums()
+    groups = list(clusters.groups())
+    group = None
+    unsettled = groups
+    for _ in range(1 + REFINING_ROUNDS):
+        changed = []
+        for samples in unsettled:
+            histograms = [clusters.samples[at].histograms() for at in samples]
+            for at, own in zip(samples, histograms, strict=True):
+                if UNPLACED not in metas[at]:
+                    sums.add(metas[at], clusters.samples[at].populations, own, sign=-1)
+            if group is None or len(groups) > 1:  # the scores of a batch's only group never change
+                group = _Group(clusters, samples, histograms, sums)
+            for at, rows in zip(samples, group.rows, strict=True):
+                group.metas[rows] = metas[at]
+
+            for place in group.most_typical_first():
+                group.place_again(place, unused)
+
+            if not np.array_equal(
+                np.concatenate([metas[at] for at in samples]), group.metas[np.concatenate(group.rows)]
+            ):
+                changed.append(samples)
+            for at, rows, own in zip(samples, group.rows, histograms, strict=True):
+                metas[at] = group.metas[rows]
+                sums.add(metas[at], clusters.samples[at].populations, own)
+        unsettled = changed
+    if clusters.closeness.as_published or not groups:
+        return metas
+    template, _, _ = sums.mixtures()
+    return without_copies(metas, [sample.populations for sample in clusters.samples], template, clusters.closeness)
+
+
+def _against_reference(clusters: Clusters, reference: int) -> list[Array]:
+    """Per sample, the reference's cluster that each cluster matches, or UNPLACED."""
+    fixed = clusters.samples[reference]
+    metas = [np.full(len(sample.populations), UNPLACED) for sample in clusters.samples]
+    metas[reference] = np.arange(len(fixed.populations))
+    sums = MixtureSums()
+    sums.add(metas[reference], fixed.populations, fixed.histograms())
+    for samples in clusters.groups():
+        group = _Group(clusters, samples, [clusters.samples[at].histograms() for at in samples], sums)
+        for place, at in enumerate(samples):
+            if at != reference:
+                metas[at] = group.best_metas(place)
+    return metas
+
+
+def _only(sample: Member, kept: Array) -> Member:
+    return Member(sample.populations.take(kept), sample.drift, lambda: sample.counts()[np.flatnonzero(kept)])
+
+
+def _split(values: Array, sizes: Sequence[int]) -> list[Array]:
+    return np.split(values, np.cumsum(sizes)[:-1])
