@@ -1,51 +1,154 @@
-"""How well SPADE's nodes recover gated populations, beside FlowSOM if it is installed.
+"""The tables of docs/accuracy.md. FlowSOM and Leiden need the peers extra.
 
-    python benchmarks/accuracy.py FOLDER
+    python benchmarks/accuracy.py seeds FOLDER PANEL_CSV     agreement between seeds, on a batch of FCS files
+    python benchmarks/accuracy.py gates FOLDER               agreement with the gates of a folder of tables
+    python benchmarks/accuracy.py rare FOLDER                F1 of each gated population, thinned to 45 events
 
-Each of 100 nodes takes the name of its largest population. "Rare" thins one population at a time to 45 of at most
-30,000 events, for each population and three seeds. "Whole" is the mean over the populations of the whole table.
+Add the names of some methods, such as "default", to run only those.
 """
 
 import sys
-from importlib.util import find_spec
+from functools import partial
+from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import minimum_spanning_tree, shortest_path
+from scipy.spatial.distance import cdist
 
 import gpucyto as gc
-from gpucyto.benchmark.peers import flowsom_nodes
+from gpucyto.preprocess.infer import Reading
+from gpucyto.preprocess.reading import open_batch
+from gpucyto.stats.agreement import adjusted_rand
 
 from gated_data import load_gated
 
+SEEDS = range(200, 205)  # no setting was chosen on these
+RARE_EVENTS = 45
+RARE_AMONG = 30_000
+RARE_NODES = 100  # as on FlowSOM's map
+
+
+class Found(NamedTuple):
+    """Of each event, from 0."""
+
+    populations: np.ndarray
+    nodes: np.ndarray
+    tree: object = None  # a sparse matrix of the edges
+
+
+def spade(samples, seed, wanted, k, **settings):
+    result = gc.fit_spade(samples, seed=seed, k=k, **settings)
+    nodes = np.concatenate(result.labels) - 1
+    tree = coo_array((np.ones(k - 1), tuple(result.edges.T - 1)), (k, k)).tocsr()
+    return Found(pd.factorize(result.groups)[0][nodes], nodes, tree)
+
+
+def flowsom(samples, seed, wanted, k):
+    from flowsom.models import FlowSOMEstimator
+
+    model = FlowSOMEstimator(xdim=10, ydim=10, seed=seed, n_clusters=wanted)
+    populations = model.fit_predict(np.concatenate(samples))
+    tree = minimum_spanning_tree(cdist(model.codes, model.codes))
+    return Found(populations.astype(int), model.cluster_labels.astype(int), tree)
+
+
+def leiden(samples, seed, wanted, k, resolution):
+    import random
+
+    import igraph
+
+    events = np.concatenate(samples)
+    neighbours = gc.kneighbors(events, events, 16, metric="euclidean")[0][:, 1:]
+    links = np.column_stack([np.repeat(np.arange(len(events)), 15), neighbours.ravel()])
+    random.seed(seed)
+    found = igraph.Graph(len(events), links).community_leiden("modularity", resolution=resolution, n_iterations=2)
+    return Found(np.array(found.membership), np.array(found.membership))
+
+
 METHODS = {
-    "default": lambda events, seed: gc.fit_spade(events, k=100, seed=seed).labels[0],
-    "paper preset": lambda events, seed: gc.fit_spade(events, k=100, seed=seed, preset="paper").labels[0],
-} | ({"FlowSOM": flowsom_nodes} if find_spec("flowsom") else {})
+    "default": spade,
+    '`tree="mst"`': partial(spade, tree="mst"),
+    '`upsampling="cell"`': partial(spade, upsampling="cell"),
+    "paper preset": partial(spade, preset="paper"),
+    "FlowSOM": flowsom,
+    "Leiden 1": partial(leiden, resolution=1),
+    "Leiden 0.1": partial(leiden, resolution=0.1),
+}
 
 
-def f1(populations, nodes, name):
-    named = pd.Series(populations).groupby(nodes).transform(lambda own: own.value_counts().idxmax()).to_numpy()
-    return 2 * np.sum((named == name) & (populations == name)) / (np.sum(named == name) + np.sum(populations == name))
+def between_seeds(runs):
+    """The mean adjusted Rand index of the populations, and the mean correlation of distances along the trees."""
+    pairs = list(combinations(range(len(runs)), 2))
+    populations = np.mean([adjusted_rand(runs[a].populations, runs[b].populations) for a, b in pairs])
+    if runs[0].tree is None:
+        return populations, np.nan
+    events = np.random.default_rng(0).integers(len(runs[0].nodes), size=(2, 20_000))
+    steps = [shortest_path(run.tree, directed=False, unweighted=True)[tuple(run.nodes[events])] for run in runs]
+    return populations, np.mean([np.corrcoef(steps[a], steps[b])[0, 1] for a, b in pairs])
 
 
-def scores(method, events, populations):
-    nodes, rare = method(events, 0), []
-    whole = np.mean([f1(populations, nodes, name) for name in np.unique(populations)])
-    events, populations = events[:30_000], populations[:30_000]
-    for name in np.unique(populations):
-        for seed in range(3):
-            surplus = np.random.default_rng(seed).permutation(np.flatnonzero(populations == name))[45:]
-            rare.append(f1(np.delete(populations, surplus), method(np.delete(events, surplus, axis=0), seed), name))
-    return np.mean(rare), whole
+def f1(gates, clusters, name):
+    """When each cluster takes the name of its largest gate."""
+    called = pd.crosstab(clusters, gates).idxmax(axis=1).reindex(clusters).to_numpy() == name
+    return 2 * np.sum(called & (gates == name)) / (called.sum() + np.sum(gates == name))
 
 
-def main(folder):
-    columns = [f"{kind}, {name}" for kind in ("Rare", "Whole") for name in METHODS]
-    print("| Study |", " | ".join(columns), "|\n|---" + "|--:" * len(columns) + "|")
+def show(*cells):
+    print(
+        "|",
+        " | ".join(f"{cell:.2f}".replace("nan", "") if isinstance(cell, float) else str(cell) for cell in cells),
+        "|",
+        flush=True,
+    )
+
+
+def seeds_table(methods, folder, panel):
+    samples = open_batch(folder, Reading(markers=panel)).points()
+    show("Method", "Populations", "Agreement of populations", "Correlation of trees")
+    for name, method in methods.items():
+        runs = [method(samples, seed, wanted=10, k=200) for seed in SEEDS]
+        show(name, round(np.median([len(np.unique(run.populations)) for run in runs])), *between_seeds(runs))
+
+
+def gates_table(methods, folder):
+    show("Table", "Gates", *methods)
+    for tables in load_gated(folder).values():
+        for table, (events, gates) in tables.items():
+            codes = pd.factorize(gates)[0]
+            cells = []
+            for method in methods.values():
+                runs = [method([events], seed, wanted=codes.max() + 3, k=200) for seed in SEEDS[:2]]
+                with_gates = np.mean([adjusted_rand(codes, run.populations) for run in runs])
+                cells.append(f"{with_gates:.2f} ({between_seeds(runs)[0]:.2f})")
+            show(table, codes.max() + 1, *cells)
+
+
+def rare_table(methods, folder):
+    show("Study", "Cases", *methods)
     for study, tables in load_gated(folder).items():
-        means = np.mean([[scores(method, *table) for method in METHODS.values()] for table in tables.values()], axis=0)
-        print(f"| {study} |", " | ".join(f"{value:.2f}" for value in means.T.ravel()), "|", flush=True)
+        scores = [
+            rare_scores(methods, events, gates, name) for events, gates in tables.values() for name in np.unique(gates)
+        ]
+        show(
+            study, len(scores), *(f"{nodes:.2f} ({populations:.2f})" for nodes, populations in np.mean(scores, axis=0))
+        )
+
+
+def rare_scores(methods, events, gates, name):
+    """For each method, the F1 of its nodes and of its populations."""
+    surplus = np.random.default_rng(SEEDS[0]).permutation(np.flatnonzero(gates[:RARE_AMONG] == name))[RARE_EVENTS:]
+    events = np.delete(events[:RARE_AMONG], surplus, axis=0)
+    gates = np.delete(gates[:RARE_AMONG], surplus)
+    runs = (method([events], SEEDS[0], wanted=len(set(gates)) + 2, k=RARE_NODES) for method in methods.values())
+    return [(f1(gates, run.nodes, name), f1(gates, run.populations, name)) for run in runs]
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    table, *arguments = sys.argv[1:]
+    peers = {name: method for name, method in METHODS.items() if table == "seeds" or "=" not in name}
+    chosen = {name: method for name, method in METHODS.items() if name in arguments} or peers
+    paths = [argument for argument in arguments if argument not in METHODS]
+    {"seeds": seeds_table, "gates": gates_table, "rare": rare_table}[table](chosen, *paths)

@@ -37,16 +37,17 @@ def as_numbers(values: Any, name: str) -> Array:
     return events
 
 
-def from_dataframe(table: pd.DataFrame) -> Sample:
-    """The columns that are mostly numbers. Their other cells become NaN, which is refused where it matters."""
-    numeric = [(str(name), numbers) for name, column in table.items() if (numbers := _numbers(column)) is not None]
+def from_dataframe(table: pd.DataFrame) -> tuple[Sample, tuple[str, ...]]:
+    """The columns that are mostly numbers, and the names of the rest. Odd cells become NaN, to be refused if used."""
+    columns = [(str(name), _numbers(column)) for name, column in table.items()]
+    numeric = [(name, numbers) for name, numbers in columns if numbers is not None]
     events = np.empty((len(table), len(numeric)), np.float32, order="F")
     for at, (_, column) in enumerate(numeric):
         events[:, at] = as_float32(column.to_numpy(np.float64, na_value=np.nan))
     headers = [header.partition("::") for header, _ in numeric]  # FlowJo exports "channel :: marker"
     channels = tuple(channel.strip() for channel, _, _ in headers)
     markers = tuple(marker.strip() for _, _, marker in headers)
-    return Sample(events, channels, markers)
+    return Sample(events, channels, markers), tuple(name for name, numbers in columns if numbers is None)
 
 
 def _numbers(column: pd.Series) -> pd.Series | None:

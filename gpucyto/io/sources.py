@@ -45,6 +45,7 @@ class Source:
     probe: Array  # a few events, from which the recipe is inferred
     fetch_events: Callable[[], Array]
     fetch_columns: Callable[[], pd.DataFrame] | None = None  # every column of a table, text too
+    text_columns: tuple[str, ...] = ()  # of a table, which are not among its channels
     keywords: Mapping[str, str] = field(default_factory=dict)
     path: Path | None = None  # as the user gave it
     stamp: tuple[Path, Stamp] | None = None  # the absolute path, and the file's state when it was opened
@@ -140,7 +141,8 @@ def _open_object(sample: Any, name: str) -> Source:
     if objects.is_anndata(sample):
         return replace(_in_memory("frame", objects.from_anndata(sample), name), fetch_columns=in_memory(sample.obs))
     if isinstance(sample, pd.DataFrame):
-        return replace(_in_memory("frame", objects.from_dataframe(sample), name), fetch_columns=in_memory(sample))
+        numbers, text_columns = objects.from_dataframe(sample)
+        return replace(_in_memory("frame", numbers, name), fetch_columns=in_memory(sample), text_columns=text_columns)
     events = objects.as_numbers(sample, name)
     width = events.shape[1] if events.ndim == 2 else 0
     return _in_memory("array", Sample(events, tuple(map(str, range(width))), ("",) * width), name)

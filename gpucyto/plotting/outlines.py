@@ -35,8 +35,8 @@ LINE_HEIGHT = 1.25  # in font sizes, with a little room between names
 NAME_PADDING = 0.25  # in font sizes, between a name and its leader
 WIDTH_SLACK = 1.08  # small text comes out wider than its outlines when it is fitted to pixels
 LONGEST_LINE = 22  # characters: about three markers
-ZOOMS = (1.02, 1.12, 1.25, 1.4)  # the frames to try, as multiples of the tightest
-UNNAMED_COST = 0.3  # the tree may shrink by about 30% to fit one more name
+ZOOMS = (1.02, 1.12, 1.25, 1.4, 1.6)  # the frames to try, as multiples of the tightest
+UNNAMED_COST = 0.5  # the tree may shrink by about a third to fit one more name
 PLACE_COST = 0.04  # and by about 4% to shorten the mean leader by a line of text
 
 

@@ -15,6 +15,7 @@ from gpucyto.preprocess.panel import Panel
 from gpucyto.preprocess.shapes import ENOUGH_EVENTS, Shapes
 
 FEWEST_ROW_NUMBERS = 20
+MOST_LABELS = 100
 
 
 def line_up(sources: Sequence[Source], panel: Panel | None, label_columns: Sequence[str] = ()) -> list[list[Column]]:
@@ -29,11 +30,15 @@ def line_up(sources: Sequence[Source], panel: Panel | None, label_columns: Seque
 
 
 def default_markers(columns: Sequence[Column]) -> list[str]:
-    """The antibodies. Unnamed channels count as empty, unless the file names nothing but fluorescent proteins."""
-    antibodies = [column.name for column in columns if column.role == Role.ANTIBODY]
-    if all(tags.REPORTER.fullmatch(name) for name in antibodies):
-        return [column.name for column in columns if column.role in (Role.ANTIBODY, Role.UNNAMED)]
-    return antibodies
+    """The antibodies. Channels with no marker count as empty only in a file that plainly names its stains.
+
+    A file of bare detectors may have a fluorescent protein, or a dye that no rule knows, among them.
+    """
+    stains = [each for each in columns if each.role == Role.ANTIBODY and not tags.REPORTER.fullmatch(each.name)]
+    unnamed = sum(column.role == Role.UNNAMED for column in columns)
+    is_plain = any(stain.marker not in ("", stain.channel) or tags.CD_NUMBER.match(stain.name) for stain in stains)
+    roles = (Role.ANTIBODY,) if is_plain or len(stains) >= unnamed else (Role.ANTIBODY, Role.UNNAMED)
+    return [column.name for column in columns if column.role in roles]
 
 
 def channel_clashes(sources: Sequence[Source]) -> dict[str, str]:
@@ -81,9 +86,17 @@ def _without_counters(columns: list[Column], source: Source, shapes: Shapes) -> 
         is_tagged = column.role == Role.UNNAMED or column.name != column.channel or tags.CD_NUMBER.match(column.name)
         if rises[at] and shapes.events >= FEWEST_ROW_NUMBERS:
             marked[at] = column.set_aside(Role.METADATA, "row numbers")
-        elif others_have_fractions and not is_tagged and shapes.events >= ENOUGH_EVENTS and shapes.highest[at] > 0:
+        elif others_have_fractions and not is_tagged and _may_be_a_label(shapes, at):
             marked[at] = column.set_aside(Role.METADATA, "whole numbers beside measurements, so a flag or a label")
     return marked
+
+
+def _may_be_a_label(shapes: Shapes, at: int) -> bool:
+    """A measurement in whole numbers has noise below 0, or many values that trail off above a dim majority."""
+    has_noise = shapes.lowest[at] < -1
+    has_many_values = len(np.unique(shapes.ordered[at])) > MOST_LABELS
+    trails_off = has_many_values and shapes.quantile(0.5)[at] < 0.2 * shapes.highest[at]
+    return bool(shapes.events >= ENOUGH_EVENTS and shapes.highest[at] > 0 and not has_noise and not trails_off)
 
 
 def _without_raw_spares(columns: list[Column], shapes: Shapes) -> list[Column]:

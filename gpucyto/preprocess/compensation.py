@@ -25,7 +25,7 @@ from gpucyto.preprocess.names import Column, simple
 from gpucyto.preprocess.shapes import negative_widths
 
 CHOICES = ("auto", "file", "none")
-COMPENSATED_CHANNEL = re.compile(r"(FJ)?Comp[-._].*|<.*>", re.IGNORECASE)  # as FlowJo exports them
+COMPENSATED_CHANNEL = re.compile(r"(FJ)?Comp[-._].*|<.*>|.*[ _-]Compensated", re.IGNORECASE)
 COMPENSATED_KEY = re.compile(r"\W?(\w+[ _])?(IS)?COMPENSATED|COMPENSATION[ _]APPLIED")
 MAX_CONDITION = 1e8
 CLEAR_SPILL = 4  # in SDs of a detector's noise

@@ -33,7 +33,8 @@ def judge_scale(source: Source, columns: Sequence[Column], chosen: Sequence[str]
     evidence = _Evidence.of(source, columns, chosen)
     scale = evidence.verdict()
     if source.kind == "array":
-        return Scale("already transformed", looks_raw=scale.kind in RAW and scale.is_sure)
+        looks_raw = scale.kind in RAW and scale.is_sure
+        return Scale("already transformed", is_displayed=scale.is_displayed, looks_raw=looks_raw)
     return scale
 
 
@@ -59,7 +60,8 @@ class _Evidence:
         names_mass |= bool(MASS_CYTOMETER.search(source.keywords.get("$CYT", "")))
         names_optics = not names_mass and any(
             column.reason == "scatter" or column.role == Role.UNNAMED or DYE.search(column.channel)
-            for column in columns
+            for at, column in enumerate(columns)
+            if at not in metals and not column.channel.isdecimal()  # a bare number may be a mass
         )
         top = 0.0 if names_mass else _stated_top(source, shapes, used)
         return cls(source, shapes, signal, used, metals, names_mass, names_optics, top)
@@ -75,7 +77,9 @@ class _Evidence:
             return Scale("unclear")
         if has_shape and self._has_channel_values():
             return self._of_channel_values()
-        if self.source.kind == "fcs" or self._crowds_at_the_bottom():
+        if has_shape and self._may_be_channel_values():
+            return Scale("unclear", _power_of_two(self.stated_top), is_sure=False)
+        if self.source.kind == "fcs" or self._crowds_at_the_bottom() or self._trails_off():
             return replace(self._raw(), is_sure=has_shape)
         return Scale("unclear", _power_of_two(shapes.highest[self.signal].max()), is_sure=False)
 
@@ -116,8 +120,7 @@ class _Evidence:
         if self.stated_top:
             return scale_of("fluorescence", _power_of_two(self.stated_top))
         highest = self.shapes.highest[self.signal].max()
-        has_noise_below_zero = self.shapes.quantile(0.01)[self.signal].min() < -5
-        if has_noise_below_zero or highest > SURELY_FLUORESCENCE_FROM:
+        if self._has_noise_below_zero() or highest > SURELY_FLUORESCENCE_FROM:
             return Scale("fluorescence", max(USUAL_TOP, _power_of_two(highest)), USUAL_COFACTOR)
         if self.source.kind == "fcs" or self.names_optics:
             return scale_of("fluorescence", 2.0**13 if highest > 1100 else 2.0**10)  # the usual analogue ranges
@@ -143,19 +146,39 @@ class _Evidence:
     def _has_ion_counts(self) -> bool:
         """They sit at 0 and barely go below it."""
         values = self.shapes.ordered[self.signal]
-        is_at_zero = self.shapes.quantile(0.01)[self.signal].min() >= -2 and np.mean(values <= 1) > 0.05
+        is_at_zero = np.median(self.shapes.quantile(0.05)[self.signal]) >= -2 and np.mean(values <= 1) > 0.05
         return not self.names_optics and bool(is_at_zero and 50 < values.max() < 1e5)
 
+    def _has_noise_below_zero(self) -> bool:
+        """As a digital flow cytometer's values have, and no display scale."""
+        return bool(self.shapes.quantile(0.01)[self.signal].min() < -5)
+
     def _has_channel_values(self) -> bool:
-        """Values of a display scale, on which even the negative cells of every marker lie well above 0."""
-        highest = self.shapes.highest[self.signal].max()
-        dim_cells = self.shapes.quantile(0.25)[self.signal]
+        """Values of a display scale, on which the typical marker's cells lie well above 0, even the negative ones."""
+        shapes = self.shapes
+        highest = shapes.highest[self.signal].max()
+        are_ion_counts = self.names_mass and not shapes.is_whole[self.signal].all()
         return bool(
             highest < CHANNEL_VALUES_BELOW
-            and np.median(dim_cells) > 0.06 * highest
-            and dim_cells.min() > 0.02 * highest
-            and self.shapes.is_spread_out[self.signal].any()
+            and np.median(shapes.quantile(0.5)[self.signal]) > 0.1 * highest
+            and shapes.is_spread_out[self.signal].any()
+            and not are_ion_counts
         )
+
+    def _may_be_channel_values(self) -> bool:
+        """Whole numbers that fill a 10-bit range in some marker. Negative cells may lie at a display's floor too."""
+        shapes = self.shapes
+        fills_range = shapes.is_spread_out & (shapes.highest > self.stated_top / 2)
+        return bool(
+            0 < self.stated_top < 2**11 and shapes.is_whole[self.signal].all() and fills_range[self.signal].any()
+        )
+
+    def _trails_off(self) -> bool:
+        """Bright cells that reach far beyond any display, with noise below 0 or a long upper tail."""
+        shapes = self.shapes
+        has_long_tails = np.median((shapes.highest - 2 * shapes.quantile(0.5))[self.signal]) > 0
+        is_bright = shapes.highest[self.signal].max() > CHANNEL_VALUES_BELOW
+        return bool(is_bright and (has_long_tails or self._has_noise_below_zero()))
 
     def _crowds_at_the_bottom(self) -> bool:
         """The dimmer half of the markers do, whatever the brighter half does."""

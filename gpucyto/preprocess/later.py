@@ -60,18 +60,29 @@ def _renamed(source: Source, saved: Recipe) -> Source:
 def _as_asked(request: Request, name: str, saved: Transform, scale: Scale) -> Transform:
     is_named = request.cofactor_of(name) or request.kind not in ("auto", saved.kind)
     is_said_to_be_raw = request.cofactors and saved == UNCHANGED and scale.kind in RAW
-    return request.transform_of(name, scale) if is_named or is_said_to_be_raw else saved
+    asked = request.transform_of(name, scale) if is_named or is_said_to_be_raw else saved
+    return saved if str(asked) == str(saved) else asked  # a cofactor may be typed as it was printed
 
 
 def _check_like_the_trees(samples: Sequence[Inspected], saved: Recipe) -> None:
     """Where the user settled the scale of the tree's own samples, that holds for later ones like them."""
     if saved.always_transforms and saved.scale.kind not in RAW:
         return
-    settled = {"already transformed"} if saved.always_transforms else set()
-    if saved.scale.kind == "unclear":
-        settled |= {"unclear", *RAW}
-    judged = [(each.source, each.scale) for each in samples if each.scale.kind not in settled]
+    judged = [(each.source, each.scale) for each in samples if not _is_settled(each, saved)]
     check_one_scale(judged, saved.scale, "the tree's samples")
+
+
+def _is_settled(sample: Inspected, saved: Recipe) -> bool:
+    kind = sample.scale.kind
+    if kind == "already transformed":
+        return saved.always_transforms
+    # Values that the tree took as they were need not be raw, and a raw FCS file would get no transform.
+    is_left_raw = kind in RAW and sample.source.kind == "fcs" and _is_unchanged(saved)
+    return saved.scale.kind == "unclear" and not is_left_raw
+
+
+def _is_unchanged(saved: Recipe) -> bool:
+    return all(saved.transforms[marker] == UNCHANGED for marker in saved.markers)
 
 
 def _check_options(samples: Sequence[Inspected], saved: Recipe, transforms: dict[str, Transform]) -> None:
@@ -93,5 +104,5 @@ def _needs_converting(scale: Scale, saved: Recipe, asked: Transform) -> bool:
         return not is_raw and scale.kind != saved.scale.kind
     if saved.scale.kind in RAW:
         return scale.kind in RAW and not scale.is_like(saved.scale)
-    tree_is_unchanged = all(saved.transforms[marker] == UNCHANGED for marker in saved.markers)
-    return tree_is_unchanged and (is_raw or scale.kind != saved.scale.kind)
+    tree_holds_small_values = saved.scale.kind == "already transformed" and not saved.scale.is_displayed
+    return _is_unchanged(saved) and tree_holds_small_values and (is_raw or scale.kind != saved.scale.kind)

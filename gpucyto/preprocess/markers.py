@@ -11,6 +11,7 @@ from gpucyto.preprocess.columns import channel_clashes, default_markers
 from gpucyto.preprocess.lookup import find_column, how_to_rename, is_with_tags, look_alike, without_channel
 from gpucyto.preprocess.names import Column, simple
 from gpucyto.preprocess.panel import Panel
+from gpucyto.preprocess.tags import CD_NUMBER
 
 NOT_THE_MARKER = {"isotype", "iso", "fmo", "dump", "ra", "ro"}  # words that make CD45_… something other than CD45
 
@@ -28,6 +29,7 @@ class Panels:
         if typed:
             chosen = [self._find_everywhere(name, clashes, keep_spelling) for name in typed]
         else:
+            self._check_text_columns()
             chosen = self._shared_antibodies()
             for clash in clashes.values():
                 warn(f"{clash} The files are lined up by marker.")
@@ -42,7 +44,7 @@ class Panels:
 
     def left_out(self, chosen: Sequence[str], otherwise: str) -> dict[str, str]:
         """The reason for each column that is not chosen. `otherwise` is that of an antibody."""
-        reasons: dict[str, str] = {}
+        reasons = {name: "not numbers" for source in self.sources for name in source.text_columns}
         for columns in self.columns:
             reasons |= {each.name: each.reason or reasons.get(each.name, otherwise) for each in columns}
         return {name: reason for name, reason in reasons.items() if name not in chosen}
@@ -66,6 +68,11 @@ class Panels:
                 raise InputError(f'"{typed}" is {name} in another sample, but {source} has {name} on another channel.')
             columns[at] = replace(column, name=name)
         return name
+
+    def _check_text_columns(self) -> None:
+        for source in self.sources:
+            for name in filter(CD_NUMBER.fullmatch, source.text_columns):
+                raise InputError(f"{source}: the column {name} holds text, not numbers. Mend it, or list the markers.")
 
     def _shared_antibodies(self) -> list[str]:
         lists = [default_markers(columns) for columns in self.columns]

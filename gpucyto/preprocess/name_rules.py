@@ -50,7 +50,8 @@ RULES = (
         Role.METADATA,
         r"(size|(max|total) intensity|correlation|delta com|center of mass) .*|area( m.*)?|size"
         r"|.*(eccentricity|diffusivity|(radial|long axis|short axis) moment|aspect ratio|gradient rms).*"
-        r"|perimeter|circularity|solidity|extent|orientation|diameter|(major|minor) ?axis.*|(cell|nucleus) (area|size)",
+        r"|perimeter|circularity|solidity|extent|orientation|diameter|(major|minor) ?axis.*|(cell|nucleus) (area|size)"
+        r"|axis (major|minor) length|(width|height) px|.* m\d\d( .*)?|(bkgd|raw (max|min)|saturation count) .*",
     ),
     NameRule(
         "a number of the event, file or sample",
@@ -89,8 +90,8 @@ RULES = (
         "a viability stain",
         Role.TECHNICAL,
         among(
-            r"live(dead\w*)?|dead|l d|ld(aqua|nir|blue)?|viab\w*|viadye|viakrome|helix|cisplatin|cispt|zombie\w*"
-            r"|7 ?aad|dapi|pi(?! \d)|propidium|ghost|fv[sd]\d*|aqua|sytox|draq ?7|to ?pro ?3"
+            r"live(dead\w*)?|dead|l d|ld(aqua|nir|blue)?|viab\w*|viobility|viadye|viakrome|helix|cisplatin|cispt"
+            r"|zombie\w*|7 ?aad|dapi|pi(?! \d)|propidium|ghost|fv[sd]\d*|aqua|sytox|draq ?7|to ?pro ?3"
         ),
     ),
     NameRule("beads", Role.TECHNICAL, among(r"(eq)?beads?\d*|eq\d*")),
@@ -103,6 +104,7 @@ _COMPILED = [(re.compile(rule.pattern), rule) for rule in RULES]
 def rule_for(name: str, *, by_channel: bool = False) -> NameRule | None:
     """The first row that knows a name. With `by_channel`, only rows that a channel's name can decide."""
     words = " ".join(re.findall(r"[^\W_]+", name[:200].lower()))
+    words = re.sub(r"^x(?=\d)", "", words)  # R puts an X before a name that starts with a digit
     for pattern, rule in _COMPILED:
         if (rule.by_channel or not by_channel) and pattern.fullmatch(words):
             return rule

@@ -48,7 +48,8 @@ def simple(name: str) -> str:
 def describe_columns(channels: tuple[str, ...], markers: tuple[str, ...]) -> tuple[Column, ...]:
     written = [_written(channel, marker) for channel, marker in zip(channels, markers, strict=True)]
     style = Style.of([detector for detector, _ in written], [stain for _, stain in written])
-    has_stains = any(stain and bare_name(stain, detector, style) for detector, stain in written)
+    stains = [bare_name(stain, detector, style) for detector, stain in written if stain]
+    has_stains = any(stain and not rule_for(stain) for stain in stains)
     columns = [
         _describe(Column(channel, marker, channel, Role.ANTIBODY, ""), detector, stain, style, has_stains)
         for channel, marker, (detector, stain) in zip(channels, markers, written, strict=True)
@@ -72,6 +73,8 @@ def _describe(column: Column, detector: str, stain: str, style: Style, has_stain
 
     rule = None if is_metal else rule_for(detector, by_channel=bool(stain))
     rule = rule or rule_for(bare or stain or detector)
+    if rule and rule.reason == "beads" and tags.CD_NUMBER.search(bare):  # an antibody on one of the beads' metals
+        rule = None
     if is_metal and INTERCALATOR.search(detector):
         name = column.name if rule and rule.reason == "a DNA stain" else column.channel
         return replace(column, name=name).set_aside(Role.TECHNICAL, "a DNA stain")
@@ -83,7 +86,9 @@ def _describe(column: Column, detector: str, stain: str, style: Style, has_stain
         return column.set_aside(Role.TECHNICAL, "a metal with no marker")
 
     # Where a file writes its stains apart, a channel such as "NewDye-A" with none is a spare detector.
-    is_spare = has_stains and not of_stain and tags.split_pulse(detector)[1] and not tags.CD_NUMBER.match(bare)
+    stem, pulse = tags.split_pulse(tags.without_wrapping(detector))
+    has_no_dye = bare in (stem, tags.without_wrapping(detector))
+    is_spare = has_stains and not of_stain and pulse and has_no_dye and not tags.CD_NUMBER.match(bare)
     if not bare or (is_spare and not tags.REPORTER.fullmatch(bare)):
         reason = "a metal with no marker" if is_metal else "a detector with no marker"
         return replace(column, name=column.channel, bare="").set_aside(Role.UNNAMED, reason)
@@ -116,7 +121,8 @@ def _with_copies_marked(columns: list[Column], detectors: Sequence[str]) -> list
     for members in by_detector.values():
         best = max(members, key=merit)
         for at in members:
-            if detectors[at] != detectors[best] and simple(columns[at].bare) in ("", simple(columns[best].bare)):
+            has_no_marker_of_its_own = simple(columns[at].bare) in ("", simple(columns[best].bare))
+            if detectors[at] != detectors[best] and (has_no_marker_of_its_own or _is_width(pulses[at])):
                 marked[at] = _as_copy(columns[at], columns[best], pulses[at], detectors[at])
     return marked
 

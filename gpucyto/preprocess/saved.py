@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from gpucyto.engine.arrays import Array
 from gpucyto.errors import check_choice, check_number, check_positive
 from gpucyto.io.spillover import Spillover
 from gpucyto.preprocess.recipe import Recipe
-from gpucyto.preprocess.scale import scale_of
+from gpucyto.preprocess.scale import Scale, scale_of
+from gpucyto.preprocess.shapes import TRANSFORMED_BELOW
 from gpucyto.preprocess.transforms import UNCHANGED, Transform
 
 
@@ -37,8 +39,7 @@ def recipe_from_json(saved: Mapping[str, Any]) -> Recipe:
     is_changed = any([transforms[marker] != UNCHANGED for marker in markers])  # noqa: C419 (each must have one)
     scale = scale_of(saved["scale"]["kind"], check_positive("top", saved["scale"]["top"]))
     scale = replace(scale, cofactor=check_positive("cofactor", saved["scale"].get("cofactor", scale.cofactor)))
-    # Format 1 took a DataFrame as it was, however large its values.
-    scale = replace(scale, is_displayed=bool(saved["scale"].get("is_displayed", scale.kind == "already transformed")))
+    scale = replace(scale, is_displayed=bool(saved["scale"].get("is_displayed")))
     spillover = saved["compensation"]
     if spillover == "auto" and "reasons" not in saved:
         spillover = "file"  # which is what "auto" meant when the tree was built
@@ -56,6 +57,13 @@ def recipe_from_json(saved: Mapping[str, Any]) -> Recipe:
         reasons=saved.get("reasons", {}),
         left_out=saved.get("left_out", {}),
     )
+
+
+def with_checked_scale(recipe: Recipe, centers: Array) -> Recipe:
+    """Format 1 took a DataFrame for transformed, however large its values. The tree's centres show them."""
+    if recipe.scale.kind == "already transformed" and np.abs(centers).max() > TRANSFORMED_BELOW:
+        return replace(recipe, scale=Scale("unclear"))
+    return recipe
 
 
 def _transform(kind: Any, parameter: float) -> Transform:

@@ -74,10 +74,11 @@ def typical_scale(scales: Sequence[Scale]) -> Scale:
 
 def check_one_scale(samples: Sequence[tuple[Source, Scale]], typical: Scale, others: str) -> None:
     """Stop and ask, where the transform that suits `typical` may not suit a sample."""
-    are_all_displayed = all(scale.is_displayed for source, scale in samples if source.kind != "array")
+    are_all_displayed = all(scale.is_displayed for _, scale in samples)
+    raw_forms = {source.kind for source, scale in samples if scale.kind in RAW}
     for source, scale in samples:
-        # Among raw files, an FCS file that looks transformed may only be dim. Channel values fit no other scale.
-        is_odd_file = source.kind == "fcs" and scale.kind not in RAW and typical.kind in RAW
+        # Among raw samples of its form, one that looks transformed may only be dim. Channel values fit no other scale.
+        is_odd_file = source.kind in {"fcs", *raw_forms} and scale.kind not in RAW and typical.kind in RAW
         is_odd_display = scale.is_displayed and (typical.kind in RAW or not are_all_displayed)
         if scale.kind == "unclear" or is_odd_file or is_odd_display:
             raise InputError(

@@ -15,19 +15,23 @@ def _word(pattern: str, flags: int = re.IGNORECASE) -> re.Pattern[str]:
 
 
 ELEMENTS = (
-    "As|Se|Br|Kr|Rb|Sr|Y|Zr|Nb|Mo|Ru|Rh|Pd|Ag|Cd|In|Sn|Sb|Te|I|Xe|Cs|Ba|La|Ce|Pr|Nd|Pm|Sm|Eu|Gd|Tb|Dy|Ho|Er|Tm|Yb|Lu"
-    "|Hf|Ta|W|Re|Os|Ir|Pt|Au|Hg|Tl|Pb|Bi"
+    "As|Se|Br|Kr|Rb|Sr|Zr|Nb|Mo|Ru|Rh|Pd|Ag|Cd|In|Sn|Sb|Te|Xe|Cs|Ba|La|Ce|Pr|Nd|Pm|Sm|Eu|Gd|Tb|Dy|Ho|Er|Tm|Yb|Lu"
+    "|Hf|Ta|Re|Os|Ir|Pt|Au|Hg|Tl|Pb|Bi"
 )
 MASS = r"(?:7[5-9]|[89]\d|1\d\d|20\d)"  # what a mass cytometer can measure
 # Case matters, since Cd114 is cadmium and CD114 a marker, unless the channel's own ending follows. R puts an X first.
-ISOTOPE = _word(rf"\(?X?(?:{MASS}(?:{ELEMENTS})|(?:{ELEMENTS}){MASS})\)?(?:D[id])?|(?i:[a-z]{{1,2}}{MASS}D[id])", 0)
-METAL = re.compile(rf"{ISOTOPE.pattern}|\((?:(?:{ELEMENTS}){MASS}|\d+:\d+)\)D[id]$")
+# Y204 and the like are sites of phosphorylation, so an element of one letter counts only with its own masses.
+MASS_AND_ELEMENT = rf"{MASS}(?:{ELEMENTS})|(?:{ELEMENTS}){MASS}|89Y|Y89|127I|I127|18\dW|W18\d"
+ISOTOPE = _word(rf"\(?X?(?:{MASS_AND_ELEMENT})\)?(?:D[id])?|(?i:[a-z]{{1,2}}{MASS}D[id])", 0)
+METAL = re.compile(rf"{ISOTOPE.pattern}|\((?:{MASS_AND_ELEMENT}|\d+:\d+)\)D[id]$")
 
 WAVELENGTH = r"[ ._-]?[3-8]\d\d"
 DYES = (
-    r"FITC|(?:R-)?PE|APC|PerCP|ECD|TRITC|PC[357](?:\.?5)?|Cy ?[357](?:[._-]?5)?|H7|TR|Texas[ ._]?Red|TxRed|AmCyan",
+    r"FITC|(?:R-)?(?:PE|Phycoerythrin)|APC|Allophycocyanin|PerCP|ECD|TRITC|PC[357](?:\.?5)?|H7|TR",
+    r"Cy[™®]? ?[357](?:[._-]?5)?|Texas[ ._]?Red|TxRed|AmCyan|Y(?:585|610|675|710|763)",
     r"(?:Fire|Dazzle)[ ._]?\d*|Pac(?:ific)?[ ._]?(?:B|Blue?|O|Orange)|Krome[ ._]?Orange|KrO|Vio(?:Blue|Green)",
-    rf"(?:BV|BUV|BB|SB[A-Z]{{0,2}}|R[BYRV]?|AF?|Ax|V|B|G|YG|UV|PB|KO|CF|DL|eF?|QD?|Qdot|Vio|Violet){WAVELENGTH}",
+    rf"(?:BV|BUV|BB|SB[A-Z]{{0,2}}|R[BYRV]?|AF?|Ax|V|B|G|YG|N?UV|IR|PB|KO|CF|DL|eF?|QD?|Qdot){WAVELENGTH}",
+    rf"(?:Vio|Violet|(?:BD )?Horizon ?[A-Z]{{1,3}}){WAVELENGTH}",
     rf"(?:Alexa(?:[ ._]?Fluor)?|[eci]Fluor(?: ?[A-Z]{{1,3}})?|DyLight|(?:Super|Vio)[ ._]?Bright)[™®]?{WAVELENGTH}",
     rf"(?:Brilliant|Spark|StarBright|Nova[ ._]?Fluor|Real)(?:[ ._]?[a-z]+){{1,2}}[™®]?{WAVELENGTH}(?:[/-]\d+S)?",
 )
@@ -35,20 +39,21 @@ ONE_DYE = "|".join(DYES)
 DYE = _word(rf"(?:{ONE_DYE})(?:[ ./_-]?(?:{ONE_DYE}))*")  # tandems are several, with or without a separator
 FILTER = _word(r"[3-8]\d\d ?/ ?\d{2,3}(?:nm)?|[3-8]\d\d ?(?:nm|LP|BP)|\([3-8]\d\d\)|\[[3-8]\d\d\]")
 DETECTOR = _word(
-    r"(?:FL|PMT|Ch|[BVRY]L|UVL?|YG|IR|Violet|Blue|Red)[ ._]?\d{1,2}|[BVRYGU][3-8]\d\d|FL"
+    r"(?:FL|PMT|Ch|[BVRY]L|UVL?|YG|IR|Violet|Blue|Red)[ ._]?\d{1,2}|[BVRYGU][3-8]\d\d|[3-8]\d\dCh|FL"
+    r"|B?YG|N?UV|(?:Near[ ._]?)?IR|ImgB\d?"
     r"|GRN|YLW|YEL|NIR|BLU|ORG|Red|Green|Blue|Yellow|Orange|Violet|Fluorescence"
 )
 SHORT_DETECTOR = _word(r"[BVRYGU]\d{1,2}|[BVR]")  # B7 is a marker too, so these count only with a pulse or a filter
 REPORTER = re.compile(r"(?i)e?[GYRCB]FP|m[A-Z][a-z]+\d?|(td)?Tomato|DsRed|Venus|CFSE|CTV")
 
 PULSE_WORDS = r"Area|Height|Width|Peak|INT|TOF|(?:Lin|Log)(?:ear)?[AHW]?|[AHW](?:Lin|Log)|Comp"
-PULSE_WORD = re.compile(rf"(?:[ ._:-]+\(?(?:{PULSE_WORDS})\)?)+$", re.IGNORECASE)
+PULSE_WORD = re.compile(rf"(?:[ ._:-]+(?:{PULSE_WORDS}|\((?:{PULSE_WORDS})\)))+$", re.IGNORECASE)
 PULSE_LETTER = re.compile(r"(?:\s*[-._]\s*)[AHWT]$")
 LAST_MASS = re.compile(rf"(?<=[A-Za-z0-9]{{2}})(?<!CD)[ _-]({MASS})$")
 CD_NUMBER = re.compile(r"CD\d+[a-z]{0,2}", re.IGNORECASE)
 ENDS_LIKE_A_PULSE = re.compile(r"(?i)(HLA|I|MIC|Siglec|Granzyme|Gzm)[ ._-]*[AH]")
 
-COMPENSATED = re.compile(r"^(?:(?:FJ)?Comp[-._]|\*)|^<([\w .-]+)>$", re.IGNORECASE)  # by FlowJo, or a sorter
+COMPENSATED = re.compile(r"^(?:(?:FJ)?Comp[-._]|\*)|^<([\w .-]+)>$|[ _-]Compensated$", re.IGNORECASE)
 TRANSFORMED = re.compile(r"(?:[ ._](?:a(?:rc)?sinh|logicle|biexp|transformed|(?:re)?scaled|aligned))+$", re.IGNORECASE)
 WRAPPED = re.compile(r"column (.+) from dataset|(.+?) \(v\)")  # by programs that write FCS from a table, and Cytobank
 
@@ -79,7 +84,7 @@ def has_metal(name: str) -> bool:
 
 def bare_name(written: str, channel: str, style: Style) -> str:
     """A name without its tags, or "" if it is nothing but tags."""
-    name = without_wrapping(written)
+    name = without_wrapping(written).removesuffix(f" ({channel})")
     if style.has_metals:
         name = _without_mass(_tidy(METAL.sub(" ", name), name), channel, style)
         return "" if name.isdecimal() else name

@@ -11,8 +11,10 @@ import numpy as np
 import pandas as pd
 
 from gpucyto.engine.arrays import Array
+from gpucyto.errors import InputError
 from gpucyto.io.fcs.reader import read_fcs
 from gpucyto.io.fcs.writer import write_labelled_copy
+from gpucyto.io.files import Stamp
 from gpucyto.io.paths import FCS_SUFFIXES, without_suffix
 from gpucyto.io.tables import read_written_table, write_table
 from gpucyto.preprocess.recipe import Input, Values
@@ -59,21 +61,29 @@ class StoredLabels(Sequence[Array]):
     """The labels in a run folder. Each sample's are read when they are asked for."""
 
     paths: tuple[Path, ...]
+    stamps: tuple[Stamp | None, ...]  # of the files as the result found them
+
+    @classmethod
+    def of_files(cls, paths: Sequence[Path]) -> "StoredLabels":
+        """A run's tables are still of use when its copies have been removed to save room."""
+        return cls(tuple(paths), tuple(Stamp.of(path) if path.exists() else None for path in paths))
 
     @classmethod
     def of_run(cls, folder: Path, files: Sequence[str], samples: Sequence[str]) -> "StoredLabels":
         """`files` is the list in the folder's run.json."""
         copies = [Path(file) for file in files if file.startswith(("fcs/", "labels/"))]
         by_stem = {without_suffix(copy.name): copy for copy in copies}
-        return cls(tuple(folder.absolute() / by_stem[_file_stem(name)] for name in samples))
+        return cls.of_files([folder.absolute() / by_stem[_file_stem(name)] for name in samples])
 
     def __len__(self) -> int:
         return len(self.paths)
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
-            return StoredLabels(self.paths[index])
+            return StoredLabels(self.paths[index], self.stamps[index])
         path = self.paths[index]
+        if Stamp.of(path) != self.stamps[index]:
+            raise InputError(f"{path} has changed since this result was made. Open its folder again, with load_run.")
         if path.suffix == ".csv":
             return read_written_table(path, text=[])[LABEL_CHANNEL].to_numpy(np.int32)
         copy = read_fcs(path)
@@ -82,4 +92,4 @@ class StoredLabels(Sequence[Array]):
 
 def _file_stem(name: str) -> str:
     """A name from a mapping is any text, and must not lead out of the folder."""
-    return re.sub(r"[/\\\x00]", lambda character: f"%{ord(character[0]):02X}", name)
+    return re.sub(r"[/\\\x00]|%(?=2F|5C|00|25)", lambda character: f"%{ord(character[0]):02X}", name)

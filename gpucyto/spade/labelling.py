@@ -114,7 +114,7 @@ def label_batch(
     )
     result = SpadeTables(
         model,
-        labels=StoredLabels(tuple(copies)) if copies else tuple(each.labels for each in results),
+        labels=StoredLabels.of_files(copies) if copies else tuple(each.labels for each in results),
         nodes=table(slice(tree.k), pd.RangeIndex(1, tree.k + 1, name="node")),
         diagnostics=diagnostics if densities is None else diagnostics.join(densities),
         design=annotations.design,

@@ -17,7 +17,7 @@ from gpucyto.errors import InputError
 from gpucyto.io.files import reading, writing
 from gpucyto.options import PathLike
 from gpucyto.preprocess.recipe import Recipe
-from gpucyto.preprocess.saved import recipe_from_json, recipe_to_json
+from gpucyto.preprocess.saved import recipe_from_json, recipe_to_json, with_checked_scale
 from gpucyto.spade.steps.settings import MAX_POOL, Settings
 from gpucyto.spade.steps.tree import Tree
 from gpucyto.spade.tree_formats import tree_from_format_1, tree_from_stored, tree_to_stored
@@ -118,13 +118,13 @@ class FittedTree:
         if about["format"] == 1:
             settings = Settings(**about["settings"], upsampling="cell", tree="mst")
             tree = tree_from_format_1(about, stored, len(recipe.markers))
+            recipe = with_checked_scale(recipe, tree.centers)
             groups = None
         else:
             settings = Settings(**about["settings"])
             tree = tree_from_stored(about, stored, len(recipe.markers))
-            groups = pd.Series({int(node): str(name) for node, name in about["groups"]}, name="group").rename_axis(
-                "node"
-            )
+            by_node = {int(node): str(name) for node, name in about["groups"]}
+            groups = pd.Series(by_node, name="group").rename_axis("node")
         positions = stored["positions"].astype(float)
         has_its_nodes = groups is None or groups.index.isin(range(1, tree.k + 1)).all()
         if positions.shape != (tree.k, 2) or not all_finite(positions) or not has_its_nodes:

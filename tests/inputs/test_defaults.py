@@ -187,6 +187,8 @@ def test_whole_numbers_beside_measurements_are_not_markers():
     recipe = open_batch(frame).recipe
     assert recipe.markers == ("CD3", "Ki67", "CD8")
     assert "whole numbers" in recipe.left_out["mine"]
+    raw = pd.DataFrame(stained(), columns=["CD3", "Ki67", "CD8"]).round({"Ki67": 0})
+    assert open_batch(raw).recipe.markers == ("CD3", "Ki67", "CD8")
 
 
 def test_two_spellings_of_a_marker_stop_until_one_is_renamed(write):
@@ -260,3 +262,35 @@ def test_a_real_file_gives_the_same_values_before_and_after_compensation(name):
     done = gc.Sample(batch.recipe.apply(batch.inputs[0]).linear, sample.channels, sample.markers, sample.keywords)
     assert set(cofactors(batch)) == {150}
     np.testing.assert_array_equal(open_batch(done).points()[0], batch.points()[0])
+
+
+def test_channel_values_are_known_though_one_markers_negative_cells_lie_at_the_floor(write):
+    values = np.round(220 + 150 * np.arcsinh(stained() / 200)).clip(0, 1023)
+    values[:, 0] = (values[:, 0] - 260).clip(0)
+    np.testing.assert_array_equal(open_batch(write(values, keywords=tops(1024, 1024, 1024))).points()[0], values)
+    with pytest.raises(gc.InputError, match="unclear"):
+        open_batch(write(np.round(1.3 * (values - 260)).clip(0), keywords=tops(1024, 1024, 1024)))
+
+
+def test_ion_counts_in_a_table_may_have_one_marker_that_goes_below_zero():
+    frame = pd.DataFrame(counted(), columns=["CD3", "CD4", "CD8"])
+    frame["CD3"] -= np.random.default_rng(0).uniform(0, 8, len(frame))  # as a sum of several channels does
+    assert cofactors(open_batch(frame)) == [5] * 3
+
+
+def test_a_table_of_bright_raw_cells_is_raw():
+    bright = np.random.default_rng(0).lognormal(9, 0.5, (2000, 2))
+    assert open_batch(pd.DataFrame(bright, columns=["CD3", "CD45"])).recipe.scale.kind == "fluorescence"
+
+
+def test_a_table_that_looks_transformed_among_raw_tables_stops_and_asks():
+    raw = pd.DataFrame(counted(), columns=["CD3", "CD4", "CD8"])
+    with pytest.raises(gc.InputError, match="unclear whether sample2"):
+        open_batch([raw, np.arcsinh(raw / 5)])
+
+
+def test_a_column_of_text_is_never_dropped_in_silence():
+    frame = pd.DataFrame(np.arcsinh(counted() / 5), columns=["CD3", "CD4", "CD8"]).assign(note="x")
+    assert open_batch(frame).recipe.left_out == {"note": "not numbers"}
+    with pytest.raises(gc.InputError, match="CD19 holds text"):
+        open_batch(frame.assign(CD19="1 234"))

@@ -1,5 +1,7 @@
 """A tree reads later samples as it read its own."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -66,3 +68,23 @@ def test_samples_of_another_kind_can_be_brought_to_the_trees_scale(raw, frame, t
         tmp_path / "a.fcs", {f"BV{600 + at}-A": name for at, name in enumerate(frame)}, values=32 * frame.to_numpy()
     )
     same_labels(of_raw.predict(flow, cofactor=160), of_raw)
+
+
+def test_a_cofactor_may_be_typed_as_it_was_printed(raw):
+    result = gc.fit_spade(raw, k=10, cofactor=10 / 3)
+    same_labels(result.predict(raw, cofactor=3.33333), result)
+
+
+def test_a_tree_of_untransformed_values_takes_no_cofactor_later(frame):
+    result = gc.fit_spade(frame, k=10, transform="none")
+    same_labels(result.predict(frame), result)
+    with pytest.raises(gc.InputError, match="another"):
+        result.predict(frame, cofactor=5)
+
+
+def test_labels_in_a_folder_that_has_been_replaced_are_refused(raw, tmp_path):
+    result = gc.fit_spade(raw, k=10, out=tmp_path / "run")
+    shutil.rmtree(tmp_path / "run")
+    gc.fit_spade(raw, k=5, out=tmp_path / "run")
+    with pytest.raises(gc.InputError, match="has changed since"):
+        result.labels[0]

@@ -13,15 +13,16 @@ EXAMPLES = {
     "a clock or counter": "Time|TIME=Time LSW|T0=TLSW|TMSW|HDR-T|Computed Time|Time (51.20 sec.)|Timestamp|DeltaTime",
     "a status word or sort flag": "INFO=Event Info|Sorted|Saturated|Sort Result Bits|ROI Bits 1-16|Trigger Pulse Width",
     "the shape of the event's pulse": "Event_length|Cell_length|Center|Residual|Width|Pulse Width|FSC-Width=Width",
-    "a feature of the cell's image": "Size (FSC)|Eccentricity (SSC (Imaging))|Max Intensity (FSC)|Area_M01|Perimeter",
+    "a feature of the cell's image": "Size (FSC)|Eccentricity (SSC (Imaging))|Max Intensity (FSC)|Area_M01|Perimeter"
+    "|axis_major_length|Contrast_M04_Ch04",
     "a number of the event, file or sample": "FileNo|File Number|sample_id|Event #|Original_ID|OmiqFileIndex|CellID",
     "a coordinate": "x|Y|X_position|Location_X|centroid-0|Tray X|PlateLocationX",
     "a result of an earlier analysis": "tSNE1|UMAP_2|optsne_1|FlowSOM_metacluster|PC1|cluster|density|beadDist",
     "a label": "Group|condition|cell_type|population",
-    "scatter": "FSC-A|SSC-B-H|Violet SSC-A|VSSC1-A|FS00-A=FSC 488/10-A|FS INT LIN|LightLoss (Violet)-A|BSC-A|SSC405-A",
+    "scatter": "FSC-A|SSC-B-H|Violet SSC-A|VSSC1-A|FS00-A=FSC 488/10-A|FS INT LIN|LightLoss (Violet)-A|BSC-A|X405SSC.A",
     "autofluorescence": "AF-A|[AF color 1]-A|AF 2|Autofluorescence-A|AF-A=AF",
     "a DNA stain": "DNA1|DNA-2|Ir191Di=NA-191|Ir193Di=Nuclei|Intercalator|Hoechst 33342-A|191Ir",
-    "a viability stain": "BV510-A=L/D|Live/Dead NIR|Zombie Aqua-A|7-AAD-A|Pt195Di=Cisplatin|FVS780|PI-A",
+    "a viability stain": "BV510-A=L/D|Live/Dead NIR|Zombie Aqua-A|7-AAD-A|Pt195Di=Cisplatin|FVS780|PI-A|Viobility",
     "beads": "Ce140Di=140Ce_Bead|EQ4",
     "a barcode": "Pd104Di=BC2|Barcode 1|Cd106Di=CD45_BC1",
     "an empty channel": "BCKG190Di=190BCKG|Pd102Di=empty|ArAr80Di=80ArAr",
@@ -45,7 +46,9 @@ def test_each_row_of_the_table(rule):
         assert column.reason == expected, name
 
 
-@pytest.mark.parametrize("name", [*ANTIBODIES.split(), "Granzyme A", "pAkt S473", "pSTAT3 Y705", "CD303", "Unheard of"])
+@pytest.mark.parametrize(
+    "name", [*ANTIBODIES.split(), "Granzyme A", "pAkt S473", "pSTAT3 Y705", "pErk T202/Y204", "CD303", "Unheard of"]
+)
 def test_in_doubt_a_column_is_an_antibody(name):
     assert default_markers(columns("PE-A=CD4", "APC-A=CD8", f"FITC-A={name}")) == ["CD4", "CD8", name]
     assert default_markers(columns("CD4 PE", "CD8 APC", name)) == ["CD4", "CD8", name]
@@ -67,7 +70,14 @@ def test_in_doubt_a_column_is_an_antibody(name):
             "AF700 CD3",
         ),
         *("FL1-A=CD3-Brilliant Violet 421-A", "FL1-A=CD3 : FITC - Area", "FL1-A=CD3-R-PE-A", "FL1-A=CD3 PE/Dazzle 594"),
-        *("FL1-A=PECy7 CD3", "FL1-A=CD3 (APC-Fire 750)", "FL1-A=CD3 Spark NIR 685", "FL1-A=FITC-A CD3", "V450-A=CD3"),
+        *(
+            "FL1-A=PECy7 CD3",
+            "FL1-A=CD3 (FL1-A)",
+            "FL1-A=CD3 (APC-Fire 750)",
+            "FL1-A=CD3 Spark NIR 685",
+            "FL1-A=FITC-A CD3",
+            "V450-A=CD3",
+        ),
         *("FL1-A=CD3 NovaFluor Blue 610-70S-A", "FL1-A=CD3 cFluor YG584", "FL1 Log=CD3-PC5.5", "FL1-A=CD3 530/30"),
         *("(Er170)Di=CD3-170", "Er170Di=170_CD3", "CD3(110:114)Dd", "ER170DI=CD3_170Er", "CD3=column CD3 from dataset"),
     ],
@@ -92,6 +102,11 @@ def test_results_use_the_bare_name(name):
         ("CD3|CD3_asinh|Ki67_asinh_aligned|Ki67", "CD3|Ki67"),
         ("FL2-H=CD8|FL2-A=CD4", "FL2-H|FL2-A"),
         ("UV1 (375)-A|B14-A|YG3 (605)-A|NewDye 12-A|BV421-A=CD4|PE-A=NA", "BV421-A"),
+        ("FITC-A|PE-A|NewDye-A|APC-A", "FITC-A|PE-A|NewDye-A|APC-A"),
+        ("Near IR-A|Y585-A|BYG584-A|BV421-A=CD4", "BV421-A"),
+        ("Ki67 FITC-A|TCRb PE-A|APC-A=CD4|BV510-A=Zombie", "Ki67 FITC-A|TCRb PE-A|APC-A"),
+        ("FITC-A=Ki67|FITC-W=Ki67 W|FITC-A-Compensated=Ki67", "FITC-A-Compensated"),
+        ("Eu151Di=CD123_beads|Ce140Di=Beads", "Eu151Di"),
         ("GFP-A|PE-A|FL3-A=PerCP-A", "GFP-A|PE-A|FL3-A"),
         ("Tl205Di=205Tl|Hg202Di|Nd142Di=142Nd|Nd145Di=CD4", "Nd145Di"),
     ],

@@ -12,7 +12,7 @@ from helpers import blobs
 
 
 def nodes_of(ax):
-    return [each for each in ax.collections if isinstance(each, EllipseCollection)][0]
+    return next(each for each in ax.collections if isinstance(each, EllipseCollection))
 
 
 def test_samples_share_a_layout_and_a_colour_scale(result):
@@ -29,7 +29,7 @@ def test_a_rare_bright_population_stands_out_and_a_cut_shows(batch):
     result = gc.fit_spade(batch.samples, markers=gc.datasets.LINEAGE, k=80)
     nodes = nodes_of(gc.plot_tree(result, "CD34"))
     is_progenitor = result.population_shares(batch.populations)["progenitor"] > 0.5
-    shades = nodes.norm(nodes.get_array())
+    shades = nodes.norm(nodes.get_array()).filled(0)
     assert shades[is_progenitor].max() > 0.9 > 0.3 > np.quantile(shades[~is_progenitor], 0.95)
     assert nodes.colorbar.extend == "neither"
     assert nodes_of(gc.plot_tree(result)).get_clim()[1] == pytest.approx(100 * result.counts.sum(axis=1).max() / 12_000)

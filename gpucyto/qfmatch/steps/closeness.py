@@ -136,7 +136,7 @@ class Closeness:
         return bool((gaps <= limit * sds).all())
 
     def _gap_to_neighbours(self, sample: Populations) -> float:
-        """The usual gap from a population to the nearest other one of its sample, in multiples of the default limits."""
+        """The usual gap from a population to the nearest other of its sample, in multiples of the default limits."""
         rule = RefusalRule()
         nearest = []
         for probe in range(0, len(sample), -(-len(sample) // NEIGHBOUR_PROBES)):

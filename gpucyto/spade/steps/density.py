@@ -10,8 +10,10 @@ from gpucyto.spade.steps.random import draw
 from gpucyto.spade.steps.settings import Settings
 
 PROBES = 2000  # cells whose nearest neighbours set the radius
-ALONE_SHARE, MOST_ALONE = 0.001, 2000  # more lone cells than this are not outliers
-CAP_PROBES, CAP_REFS = 500, 4000
+ALONE_SHARE = 0.001  # more lone cells than this share, or the next number, are not outliers
+MOST_ALONE = 2000
+CAP_PROBES = 500
+CAP_REFS = 4000
 REFERENCE_CELLS = 10_000  # that every cell is counted against; more did not improve the clusters
 
 
@@ -25,7 +27,8 @@ class Density(NamedTuple):
 def local_density(points: Array, settings: Settings, rng: np.random.Generator, engine: Backend) -> Density:
     """The radius is measured among the cells that are counted, so it holds as many of them in any size of file."""
     references = draw(rng, len(points), len(points) if settings.exact_counts else REFERENCE_CELLS)
-    refs, is_reference = points[references], np.zeros(len(points), bool)
+    refs = points[references]
+    is_reference = np.zeros(len(points), bool)
     is_reference[references] = True
     published = settings.radius_multiple * _median_nearest_distance(refs, engine)
     published = float(np.clip(published, np.finfo(np.float32).tiny, np.finfo(np.float32).max))
