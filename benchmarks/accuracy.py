@@ -139,9 +139,11 @@ def rare_table(methods, folder):
 
 def rare_scores(methods, events, gates, name):
     """For each method, the F1 of its nodes and of its populations."""
-    surplus = np.random.default_rng(SEEDS[0]).permutation(np.flatnonzero(gates[:RARE_AMONG] == name))[RARE_EVENTS:]
-    events = np.delete(events[:RARE_AMONG], surplus, axis=0)
-    gates = np.delete(gates[:RARE_AMONG], surplus)
+    rows = np.random.default_rng(SEEDS[0]).permutation(len(gates))
+    is_rare = gates[rows] == name
+    kept = np.concatenate([rows[is_rare][:RARE_EVENTS], rows[~is_rare][:RARE_AMONG]])
+    events = events[kept]
+    gates = gates[kept]
     runs = (method([events], SEEDS[0], wanted=len(set(gates)) + 2, k=RARE_NODES) for method in methods.values())
     return [(f1(gates, run.nodes, name), f1(gates, run.populations, name)) for run in runs]
 

@@ -10,7 +10,7 @@ import sys
 import gpucyto as gc
 
 folder, panel, stimulated, reference = sys.argv[1:]
-result = gc.fit_spade(folder, markers=panel, groups=10)
+result = gc.fit_spade(folder, markers=panel)
 print(gc.noise_robustness(folder, markers=panel).round(2).to_string(), end="\n\n")
 print(
     gc.marker_robustness(folder, [result.markers[:count] for count in (1, 2, 3, 6, 9)], panel=panel)

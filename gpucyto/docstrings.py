@@ -97,7 +97,8 @@ SHARED = {
     """,
     "unlabelled": """
         k
-            The number of clusters in a sample that has no labels. Two markers are clustered by DBM instead.
+            The number of SPADE nodes that the populations of samples with no labels are made of. It does not set the
+            number of populations, and seldom needs changing. Two markers are clustered by DBM instead.
         {seed}
     """,
     "seed": """

@@ -28,7 +28,7 @@ from gpucyto.options import (
 from gpucyto.preprocess.infer import Reading
 from gpucyto.preprocess.reading import open_batch
 from gpucyto.qfmatch.batch import match_samples
-from gpucyto.qfmatch.settings import AUTOMATIC_K, MatchSettings
+from gpucyto.qfmatch.settings import MatchSettings
 from gpucyto.qfmatch.steps.dbm import dbm_clusters
 from gpucyto.runtime.job import RunOptions
 from gpucyto.spade.fit import run_spade
@@ -146,7 +146,7 @@ def match(
     max_sd: float | None = None,
     bins: int | None = None,
     events_per_bin: float | None = None,
-    k: int = AUTOMATIC_K,
+    k: int = 200,
     seed: int = 0,
     panel: "PanelTable | None" = None,
     transform: TransformName = "auto",

@@ -15,7 +15,7 @@ def match(
     files: o.Files,
     out: o.Out,
     labels: Annotated[
-        str | None, option(EVERYDAY, "The column or channel of clusters. Default: cluster the files first.", "NAME")
+        str | None, option(EVERYDAY, "The column or channel of clusters. Default: find populations first.", "NAME")
     ] = None,
     markers: o.Markers = None,
     reference: Annotated[str | None, option(EVERYDAY, "Match every file against this one of them.", "FILE")] = None,
@@ -35,7 +35,7 @@ def match(
     ] = None,
     bins: o.Bins = None,
     events_per_bin: Annotated[float | None, option(METHOD, "Instead of --bins: halve bins that hold so many.")] = None,
-    k: Annotated[int, option(METHOD, "Clusters in each file, with no labels and other than two markers.")] = 20,
+    k: Annotated[int, option(METHOD, "With no labels: the nodes that populations are made of.")] = 200,
     seed: o.Seed = 0,
     backend: o.Backend = "auto",
     workers: o.Workers = None,

@@ -39,6 +39,11 @@ class Values:
     linear: Array  # the same in float32, compensated
     points: Array  # the recipe's markers, transformed: what distances are measured in
 
+    @property
+    def markers(self) -> list[str]:
+        """The columns of `points`."""
+        return list(self.sample.columns)[: self.points.shape[1]]
+
     def transformed(self, markers: Sequence[str]) -> Array:
         """Other markers than the recipe's, on the same scale. Their values need not be finite."""
         return _transformed(self.linear, self.sample, self.transforms, markers)

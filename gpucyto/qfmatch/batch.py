@@ -29,12 +29,22 @@ from gpucyto.options import (
 from gpucyto.preprocess.infer import Reading
 from gpucyto.preprocess.reading import open_batch
 from gpucyto.preprocess.recipe import Batch, Values
-from gpucyto.qfmatch.labels import BatchLabels, LabelSource, identity_of, label_columns, label_sources, write_key
+from gpucyto.qfmatch.labels import (
+    BatchLabels,
+    LabelSource,
+    are_to_share,
+    identity_of,
+    label_columns,
+    label_sources,
+    write_key,
+)
 from gpucyto.qfmatch.result import MatchResult, match_populations
-from gpucyto.qfmatch.settings import AUTOMATIC_K, MatchSettings
+from gpucyto.qfmatch.settings import MatchSettings
 from gpucyto.qfmatch.steps.distance import QuadraticForm
 from gpucyto.qfmatch.steps.drift import drift_between
+from gpucyto.qfmatch.steps.shared import SharedPopulations
 from gpucyto.qfmatch.template import Template, build_template
+from gpucyto.qfmatch.unlabelled import shared_in_batch
 from gpucyto.runtime.copies import copy_path, write_copy
 from gpucyto.runtime.job import Job, RunOptions, start_job
 
@@ -56,7 +66,7 @@ def match_samples(
     max_sd: float | None = None,
     bins: int | None = None,
     events_per_bin: float | None = None,
-    k: int = AUTOMATIC_K,
+    k: int = 200,
     seed: int = 0,
     panel: "PanelTable | None" = None,
     transform: TransformName = "auto",
@@ -78,7 +88,7 @@ def match_samples(
     {samples}
     labels
         The samples' clusters: an array for each, the name of a column or channel, or a SPADE result. With None,
-        the samples are clustered first.
+        populations are found in all the samples together, and named by their markers.
     {markers}
     reference
         The name or index of a sample to match the others against, whose labels are then used. Without one,
@@ -113,10 +123,7 @@ def match_samples(
         "reference": None if place is None else batch.names[place],
     }
     with start_job("match", batch, options, record, {"labels": identity_of(sources)}) as job:
-        template = _template_of(batch, sources, place, settings, job)
-        if job.out:
-            _write_template(template, batch, job, job.out)
-    return template
+        return _template_of(batch, _with_shared(batch, sources, settings, job), place, settings, job)
 
 
 @documented
@@ -131,7 +138,7 @@ def match_classes(
     max_sd: float | None = None,
     bins: int | None = None,
     events_per_bin: float | None = None,
-    k: int = AUTOMATIC_K,
+    k: int = 200,
     seed: int = 0,
     panel: "PanelTable | None" = None,
     transform: TransformName = "auto",
@@ -186,13 +193,12 @@ def match_classes(
     }
 
     with start_job("match", batch, options, record, {"labels": identity_of(sources)}) as job:
+        sources = _with_shared(batch, sources, settings, job)
         templates = []
         for name, members in {"first": slice(len(first_class)), "second": slice(len(first_class), None)}.items():
             part = Batch(batch.recipe, batch.inputs[members])
-            template = _template_of(part, sources[members], None, settings, job, f"Reading the {name} class")
+            template = _template_of(part, sources[members], None, settings, job, name)
             log.info(f"The {name} class: {', '.join(part.names)}. {template}")
-            if job.out:
-                _write_template(template, part, job, job.out / name, f"Writing the {name} class")
             templates.append(template)
         result = _match_templates(templates[0], templates[1], settings, job.host_backend)
         if job.out:
@@ -259,23 +265,50 @@ def _match_templates(a: Template, b: Template, settings: MatchSettings, backend:
     return match_populations(form, a.populations, lined_up, drift, settings, names, markers)
 
 
+def _with_shared(batch: Batch, sources: list[LabelSource], settings: MatchSettings, job: Job) -> list[LabelSource]:
+    """The sources as they are or, if no sample has labels, the populations that the samples share."""
+    if not are_to_share(sources, batch.recipe.markers):
+        return sources
+    shared = shared_in_batch(batch.with_events(), settings, job)
+    found = iter(shared)
+    return [next(found) if size else shared[0] for size in batch.sizes]
+
+
 def _template_of(
     batch: Batch,
     sources: Sequence[LabelSource],
     reference: int | None,
     settings: MatchSettings,
     job: Job,
-    stage: str = "Reading clusters",
+    name: str = "",
 ) -> Template:
-    """A sample with no events is not matched, but keeps its place, with no labels and no frequencies."""
+    """Build a template and fill its folder, if the job has one. `name` is that of a class of samples.
+
+    A sample with no events is not matched, but keeps its place, with no labels and no frequencies.
+    """
     kept = np.flatnonzero(batch.sizes).tolist()
     if not kept or (reference is not None and reference not in kept):
         raise InputError(f"{batch.inputs[reference or 0].source} has no events.")
     reference = None if reference is None else kept.index(reference)
-    template = build_template(batch.with_events(), [sources[at] for at in kept], reference, settings, job, stage)
+    folder = job.out.absolute() / name if job.out else None
+    shared = sources[0] if isinstance(sources[0], SharedPopulations) else None
+    what = f"the {name} class" if name else "clusters"
+
+    template = build_template(
+        batch.with_events(),
+        [sources[at] for at in kept],
+        reference,
+        settings,
+        job,
+        f"Reading {what}",
+        folder if shared else None,
+    )
     found = iter(template.codes)
     codes = tuple(next(found) if size else np.empty(0, np.uint8) for size in batch.sizes)
-    return replace(template, frequencies=template.frequencies.reindex(columns=list(batch.names)), codes=codes)
+    template = replace(template, frequencies=template.frequencies.reindex(columns=list(batch.names)), codes=codes)
+    if folder:
+        _write_template(template, batch, shared, job, folder, f"Writing {what}")
+    return template
 
 
 def _reference(batch: Batch, reference: object) -> int | None:
@@ -305,10 +338,16 @@ class WriteCopy:
         return Written()
 
 
-def _write_template(template: Template, batch: Batch, job: Job, folder: Path, stage: str = "Writing") -> None:
+def _write_template(
+    template: Template, batch: Batch, shared: SharedPopulations | None, job: Job, folder: Path, stage: str
+) -> None:
+    """With `shared` populations, the samples that have events have their copies already."""
     from gpucyto.qfmatch.output import write_template  # Matplotlib takes a second to import
 
-    task = WriteCopy(folder.absolute(), write_key(template.frequencies.index.tolist(), folder))
-    copies = [copy_path(folder, sample) for sample in batch.inputs]
-    job.gather(stage, task, batch.inputs, extras=template.codes, checkpoint=Written, copies=copies)
+    names = shared.names if shared else template.frequencies.index
+    task = WriteCopy(folder, write_key(names.tolist(), folder))
+    unwritten = [at for at, size in enumerate(batch.sizes) if not (shared and size)]
+    inputs = [batch.inputs[at] for at in unwritten]
+    copies = [copy_path(folder, sample) for sample in inputs]
+    job.gather(stage, task, inputs, extras=[template.codes[at] for at in unwritten], checkpoint=Written, copies=copies)
     write_template(template, folder, job.options.figures)

@@ -8,8 +8,10 @@ import json
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from gpucyto.engine.arrays import Array
 from gpucyto.engine.select import get_backend
@@ -23,8 +25,10 @@ from gpucyto.qfmatch.steps.distance import sparse_histograms
 from gpucyto.qfmatch.steps.drift import drifts_in_batch
 from gpucyto.qfmatch.steps.populations import Labels, Populations, concatenate, describe
 from gpucyto.qfmatch.steps.samples import events_for_bins, shared_bins
+from gpucyto.qfmatch.steps.shared import SharedPopulations
 from gpucyto.qfmatch.steps.strays import pull_in_strays
 from gpucyto.qfmatch.steps.template import Clusters, Member
+from gpucyto.runtime.copies import copy_path, write_copy
 from gpucyto.runtime.job import Job
 from gpucyto.spade.steps.random import generator_for, lowest
 
@@ -55,9 +59,13 @@ class Summarise:
     settings: MatchSettings
     backend: str
     events_for_bins: int
+    folder: Path | None  # for a copy with the shared populations
 
     def __call__(self, sample: Values, source: LabelSource) -> SampleSummary:
         labels = labels_of(sample, source, self.settings, self.backend)
+        if self.folder and isinstance(source, SharedPopulations):
+            numbers = pd.Index(source.names).get_indexer(["", *labels.names]) + 1
+            write_copy(self.folder, sample, numbers[labels.codes])
         points = sample.points if self.settings.as_published else pull_in_strays(sample.points, labels.codes)
         found = describe(points, labels)
         # Tickets run up to the size of the event's cluster, so every cluster holds about as many of the lowest.
@@ -103,10 +111,17 @@ class _Waiting:
 
 
 def read_clusters(
-    batch: Batch, sources: Sequence[LabelSource], reference: int | None, settings: MatchSettings, job: Job, stage: str
+    batch: Batch,
+    sources: Sequence[LabelSource],
+    reference: int | None,
+    settings: MatchSettings,
+    job: Job,
+    stage: str,
+    folder: Path | None,
 ) -> BatchClusters:
-    """`stage` names the reading, and its checkpoints."""
-    samples = sorted(_read(batch, sources, settings, job, stage), key=lambda each: (each.contents(), each.place))
+    """`stage` names the reading, and its checkpoints. With a `folder`, it writes the labelled copies too."""
+    task = Summarise(settings, job.backend, events_for_bins(len(batch.inputs)), folder)
+    samples = sorted(_read(batch, sources, task, job, stage), key=lambda each: (each.contents(), each.place))
     order = [sample.place for sample in samples]
     measured = [sample.populations for sample in samples]
     total = sum(map(len, measured))
@@ -138,13 +153,11 @@ def read_clusters(
     return BatchClusters(clusters, order, [sample.codes for sample in samples])
 
 
-def _read(
-    batch: Batch, sources: Sequence[LabelSource], settings: MatchSettings, job: Job, stage: str
-) -> list[_Waiting]:
+def _read(batch: Batch, sources: Sequence[LabelSource], task: Summarise, job: Job, stage: str) -> list[_Waiting]:
     spool = Spool()
-    task = Summarise(settings, job.backend, events_for_bins(len(batch.inputs)))
+    copies = [copy_path(task.folder, sample) for sample in batch.inputs] if task.folder else None
     samples = []
-    for place, found in job.map(stage, task, batch.inputs, extras=sources, checkpoint=SampleSummary):
+    for place, found in job.map(stage, task, batch.inputs, extras=sources, checkpoint=SampleSummary, copies=copies):
         source = sources[place]
         names = source.names if isinstance(source, Labels) else np.fromiter(json.loads(found.names), object)
         populations = Populations(names, found.shares, found.means, found.variances, found.events)

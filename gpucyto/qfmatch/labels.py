@@ -16,16 +16,13 @@ from gpucyto.io.tables import write_table
 from gpucyto.preprocess.recipe import Batch, Input, Values
 from gpucyto.qfmatch.settings import MatchSettings
 from gpucyto.qfmatch.steps.populations import Labels, encode_labels, label_array
+from gpucyto.qfmatch.steps.shared import SharedPopulations
+from gpucyto.qfmatch.unlabelled import DBM_MARKERS, shared_in_memory
 from gpucyto.spade.model import SpadeResult
-from gpucyto.spade.steps.downsample import distinct_cells, downsample, pool_cells
-from gpucyto.spade.steps.settings import Settings
-from gpucyto.spade.steps.tree import fit_tree
 
 SampleLabels: TypeAlias = ArrayLike | str | SpadeResult | None
 BatchLabels: TypeAlias = Sequence[SampleLabels] | Mapping[str, SampleLabels] | str | SpadeResult | None
-LabelSource: TypeAlias = Labels | str | None  # the labels themselves, their column, or None to cluster the sample
-
-POOL_PER_NODE = 250  # as in a default SPADE run
+LabelSource: TypeAlias = Labels | str | SharedPopulations | None  # a text names a column. None is yet to be clustered.
 
 
 def label_columns(labels: object) -> list[str]:
@@ -65,10 +62,24 @@ def identity_of(sources: Sequence[LabelSource]) -> list[Any]:
 
 
 def labels_of(sample: Values, source: LabelSource, settings: MatchSettings, backend: str) -> Labels:
+    """A sample with no source of labels is clustered on its own."""
+    points = sample.points
     if isinstance(source, Labels):
         return source
-    found = _cluster(sample.points, settings, backend) if source is None else sample.column(source)
-    return encode_labels(found, len(sample.points), sample.sample.source)
+    if isinstance(source, str):
+        return encode_labels(sample.column(source), len(points), sample.sample.source)
+    if points.shape[1] == DBM_MARKERS:
+        from gpucyto.qfmatch.steps.dbm import dbm_clusters
+
+        return encode_labels(dbm_clusters(points), len(points), sample.sample.source)
+    if source is None:
+        [source] = shared_in_memory([points], sample.markers, settings, backend)
+    return source.labels(points, get_backend(backend))
+
+
+def are_to_share(sources: Sequence[LabelSource], markers: Sequence[str]) -> bool:
+    """Whether the samples' populations are to be found in all of them together."""
+    return len(markers) != DBM_MARKERS and all(source is None for source in sources)
 
 
 def write_key(names: Sequence[Any], folder: Path) -> Array:
@@ -88,16 +99,3 @@ def _nodes_of(sample: Input, result: SpadeResult, place: int, count: int) -> Arr
         return result.labels[0]
     name = result.find_sample(str(source.path or source.name))
     return result.labels[result.samples.index(name)]
-
-
-def _cluster(points: Array, settings: MatchSettings, backend: str) -> Array:
-    """By DBM on two markers, and otherwise by SPADE's steps."""
-    if points.shape[1] == 2:
-        from gpucyto.qfmatch.steps.dbm import dbm_clusters
-
-        return dbm_clusters(points)
-    engine = get_backend(backend)
-    k = len(distinct_cells(points[:: max(1, len(points) // 10_000)], settings.k))
-    spade = Settings(k=k, seed=settings.seed, pool_size=POOL_PER_NODE * k)
-    pool = pool_cells([downsample(points, spade, engine, len(points))], spade)
-    return fit_tree(pool, spade, engine).upsample(points, engine)[0]

@@ -26,14 +26,23 @@ from gpucyto.options import (
 )
 from gpucyto.preprocess.infer import Reading
 from gpucyto.preprocess.reading import open_pair
-from gpucyto.qfmatch.labels import SampleLabels, identity_of, label_columns, label_sources, labels_of, write_key
+from gpucyto.qfmatch.labels import (
+    SampleLabels,
+    are_to_share,
+    identity_of,
+    label_columns,
+    label_sources,
+    labels_of,
+    write_key,
+)
 from gpucyto.qfmatch.result import MatchResult, Side, match_populations
-from gpucyto.qfmatch.settings import AUTOMATIC_K, MatchSettings
+from gpucyto.qfmatch.settings import MatchSettings
 from gpucyto.qfmatch.steps.binning import bin_count, make_bins
 from gpucyto.qfmatch.steps.distance import SPARSE_FROM, QuadraticForm, histograms, sparse_histograms
 from gpucyto.qfmatch.steps.drift import drift_between
 from gpucyto.qfmatch.steps.populations import describe
 from gpucyto.qfmatch.steps.strays import pull_in_strays
+from gpucyto.qfmatch.unlabelled import shared_in_memory
 from gpucyto.runtime.copies import write_copy
 from gpucyto.runtime.job import RunOptions, start_job
 
@@ -51,7 +60,7 @@ def match_clusters(
     max_sd: float | None = None,
     bins: int | None = None,
     events_per_bin: float | None = None,
-    k: int = AUTOMATIC_K,
+    k: int = 200,
     seed: int = 0,
     panel: "PanelTable | None" = None,
     transform: TransformName = "auto",
@@ -72,7 +81,8 @@ def match_clusters(
     {pair}
     labels_a, labels_b
         Each sample's clusters: an array of numbers or text, the name of a column or channel, or a SPADE result.
-        -1, NaN and ``""`` are background. With None, the sample is clustered first.
+        -1, NaN and ``""`` are background. With None, populations are found first: in both samples
+        together, if neither has labels.
     {markers}
     {refusal}
     {bins}
@@ -106,10 +116,12 @@ def match_clusters(
 
     with start_job("match", batch, options, record, given) as job:
         with job.stage("Matching"):
-            sides = []
-            for sample, source in zip(batch.inputs, sources, strict=True):
-                values = job.read(sample)
-                sides.append(Side(values, labels_of(values, source, settings, backend)))
+            pair = [job.read(sample) for sample in batch.inputs]
+            if are_to_share(sources, batch.recipe.markers):
+                sources = [*shared_in_memory([each.points for each in pair], batch.recipe.markers, settings, backend)]
+            sides = [
+                Side(each, labels_of(each, own, settings, backend)) for each, own in zip(pair, sources, strict=True)
+            ]
             result = _match_sides(sides[0], sides[1], batch.recipe.markers, settings, backend)
         if job.out:
             with job.stage("Tables and figures"):

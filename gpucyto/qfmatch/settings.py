@@ -7,9 +7,7 @@ from gpucyto.errors import check_integer
 from gpucyto.options import Options, Preset
 from gpucyto.qfmatch.steps.binning import bin_count
 from gpucyto.qfmatch.steps.closeness import RefusalRule, make_rule
-from gpucyto.spade.steps.settings import MAX_NODES
-
-AUTOMATIC_K = 20
+from gpucyto.spade.steps.settings import MAX_NODES, Settings
 
 
 @dataclass(frozen=True)
@@ -19,7 +17,7 @@ class MatchSettings(Options):
     max_sd: float | None = None
     bins: int | None = None
     events_per_bin: float | None = None
-    k: int = AUTOMATIC_K  # clusters in a sample that has no labels
+    k: int = 200  # the nodes that the populations of samples with no labels are made of
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -37,6 +35,10 @@ class MatchSettings(Options):
     def as_published(self) -> bool:
         """Whether to do without the allowances for drift, sampling noise and stray events."""
         return self.preset == "paper"
+
+    @property
+    def for_spade(self) -> Settings:
+        return Settings(k=self.k, seed=self.seed)
 
     def describe(self) -> dict[str, Any]:
         """For run.json."""

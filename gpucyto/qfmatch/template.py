@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +16,8 @@ from gpucyto.qfmatch.result import describe_drift
 from gpucyto.qfmatch.settings import MatchSettings
 from gpucyto.qfmatch.steps.naming import agreed_labels, all_names, ranked
 from gpucyto.qfmatch.steps.populations import Populations, concatenate, label_array
-from gpucyto.qfmatch.steps.template import coarsened, meta_clusters, scores_against
+from gpucyto.qfmatch.steps.shared import SharedPopulations
+from gpucyto.qfmatch.steps.template import Clusters, meta_clusters, scores_against
 from gpucyto.runtime.job import Job
 
 
@@ -66,31 +69,35 @@ class Template:
 
 
 def build_template(
-    batch: Batch, sources: Sequence[LabelSource], reference: int | None, settings: MatchSettings, job: Job, stage: str
+    batch: Batch,
+    sources: Sequence[LabelSource],
+    reference: int | None,
+    settings: MatchSettings,
+    job: Job,
+    stage: str,
+    folder: Path | None,
 ) -> Template:
-    """`stage` names the checkpoints, so each template of one job needs its own."""
-    read = read_clusters(batch, sources, reference, settings, job, stage)
+    """`stage` names the checkpoints, so each template of one job needs its own.
+
+    Shared populations are known before their samples are read, so those samples' copies go to `folder` at once.
+    """
+    read = read_clusters(batch, sources, reference, settings, job, stage, folder)
     clusters = read.clusters
     parts = [sample.populations for sample in clusters.samples]
     everything = concatenate(parts)
     sizes = [len(part) for part in parts]
-    fixed = None if reference is None else read.order.index(reference)
-    is_unlabelled = all(source is None for source in sources)
 
     with job.stage("Matching"):
-        by_sample = meta_clusters(clusters, fixed)
-        given = {} if fixed is None else dict(enumerate(parts[fixed].names))
-        if is_unlabelled and len(batch.recipe.markers) != 2:
-            by_sample = coarsened(clusters, by_sample)
-            given = {}
-        metas = ranked(np.concatenate(by_sample), everything.shares, len(given))
+        if isinstance(sources[0], SharedPopulations):
+            metas, names = _as_shared(everything, sources[0])
+        else:
+            fixed = None if reference is None else read.order.index(reference)
+            has_labels = any(source is not None for source in sources)
+            metas, names = _as_matched(clusters, everything, fixed, has_labels=has_labels)
         by_sample = np.split(metas, np.cumsum(sizes)[:-1])
         populations, histograms, _ = clusters.sums(by_sample).mixtures()
         scores = scores_against(clusters, histograms, by_sample)
 
-    if not is_unlabelled and reference is None:
-        given = agreed_labels(metas, everything.names, everything.shares)
-    names = all_names(given, len(populations))
     index = pd.Index(names, name="population")
     owners = np.repeat(read.order, sizes)  # each cluster's sample
     percents = np.zeros((len(names), len(parts)))
@@ -117,3 +124,20 @@ def build_template(
         histograms=histograms,
         codes=tuple(recodes[at][read.codes[at]] for at in as_given),
     )
+
+
+def _as_shared(everything: Populations, shared: SharedPopulations) -> tuple[Array, list[Any]]:
+    """Each cluster's population, and their names. The clusters have one identity already."""
+    used, metas = np.unique(pd.Index(shared.names).get_indexer(everything.names), return_inverse=True)
+    return metas, shared.names[used].tolist()
+
+
+def _as_matched(
+    clusters: Clusters, everything: Populations, reference: int | None, *, has_labels: bool
+) -> tuple[Array, list[Any]]:
+    """The same, by QFMatch."""
+    given = {} if reference is None else dict(enumerate(clusters.samples[reference].populations.names))
+    metas = ranked(np.concatenate(meta_clusters(clusters, reference)), everything.shares, len(given))
+    if has_labels and reference is None:
+        given = agreed_labels(metas, everything.names, everything.shares)
+    return metas, all_names(given, int(metas.max()) + 1)

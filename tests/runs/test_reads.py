@@ -19,6 +19,7 @@ RUNS = {
     "apply": lambda files, out: gc.fit_spade(table(0), k=5).predict(files, out=out),
     "pair": lambda files, out: gc.match_clusters(files[0], "gate", files[1], "gate", out=out),
     "template": lambda files, out: gc.match_samples(files, "gate", out=out),
+    "unlabelled": lambda files, out: gc.match_samples(files, markers="CD3,CD4,CD8", out=out),
     "classes": lambda files, out: gc.match_classes(files[:1], files[1:], "gate", out=out),
     "distances": lambda files, out: gc.sample_distances(files, out=out),
 }

@@ -19,7 +19,7 @@ WELL_MEASURED_EVENTS = 10  # the mean of fewer is off by more than a third of an
 @dataclass(frozen=True, eq=False)
 class Labels:
     codes: Array  # 0 for background, else 1 + the place of the event's cluster in `names`
-    names: Array  # of objects, in sorted order
+    names: Array  # of objects
 
 
 @dataclass(frozen=True, eq=False)

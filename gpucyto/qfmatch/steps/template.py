@@ -18,7 +18,7 @@ import numpy as np
 
 from gpucyto.engine.arrays import Array
 from gpucyto.engine.backend import Backend
-from gpucyto.qfmatch.steps.closeness import Closeness, RefusalRule
+from gpucyto.qfmatch.steps.closeness import Closeness
 from gpucyto.qfmatch.steps.distance import QuadraticForm
 from gpucyto.qfmatch.steps.matching import match
 from gpucyto.qfmatch.steps.mixtures import MixtureSums, mix, mixing_weights
@@ -29,7 +29,6 @@ REFINING_ROUNDS = 3
 UNPLACED = -1
 GROUP_CLUSTERS = 256  # a group's scores cost the square of this, and each group has a fixed cost too
 GROUP_SAMPLES = 4  # the fewest in a group, so that samples of many clusters still share that fixed cost
-DISTINCT = RefusalRule(max_range_share=0.25, max_sd=2)  # tighter than for a match, which must allow for drift
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,26 +101,6 @@ def scores_against(clusters: Clusters, histograms: Array, metas: Sequence[Array]
         for at, own in zip(group, _split(found, [len(metas[at]) for at in group]), strict=True):
             scores[at] = own
     return scores
-
-
-def coarsened(clusters: Clusters, metas: list[Array]) -> list[Array]:
-    """Join the meta-clusters that no marker tells apart, the closest first.
-
-    Clustering a file into k nodes cuts its populations in arbitrary places, and not in the same ones as in the next
-    file. The frequencies of such pieces mean nothing. Those of their unions do.
-    """
-    closeness = replace(clusters.closeness, rule=DISTINCT)
-    while True:
-        template, histograms, _ = clusters.sums(metas).mixtures()
-        distances = clusters.form([histograms]).distances()
-        first, second = np.triu_indices(len(template), 1)
-        for at in distances[first, second].argsort(kind="stable"):
-            if not closeness.too_far(template, first[at], second[at]):
-                kept, joined = template.names[[first[at], second[at]]]
-                metas = [np.where(own == joined, kept, own) for own in metas]
-                break
-        else:
-            return metas
 
 
 class _Group:
