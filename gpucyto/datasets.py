@@ -12,7 +12,7 @@ import pandas as pd
 
 from gpucyto.docstrings import documented
 from gpucyto.engine.arrays import MAX_MARKERS, Array, slices
-from gpucyto.errors import check_integer
+from gpucyto.errors import check_integer, check_number
 from gpucyto.io.fcs.reader import Sample
 from gpucyto.io.fcs.writer import write_fcs
 from gpucyto.io.tables import write_table
@@ -68,7 +68,7 @@ class SimulatedBatch:
     populations
         The true population of each event, per sample.
     design
-        Each sample's reference.
+        Each sample's reference, condition and donor.
     """
 
     samples: list[Sample] = field(repr=False)
@@ -91,7 +91,9 @@ class SimulatedBatch:
 
 
 @documented
-def simulate_batch(samples: int = 6, events: int = 20_000, markers: int = 24, *, seed: int = 0) -> SimulatedBatch:
+def simulate_batch(
+    samples: int = 6, events: int = 20_000, markers: int = 24, *, debris: float = 0, seed: int = 0
+) -> SimulatedBatch:
     """Simulate pairs of a reference and a stimulated sample. The stimulus raises pS6 and pErk in B cells.
 
     Parameters
@@ -99,6 +101,9 @@ def simulate_batch(samples: int = 6, events: int = 20_000, markers: int = 24, *,
     samples
         The number of samples.
     {simulation}
+    debris
+        The share of the events that are debris, beads or dead cells. Above 0, there are channels to gate them out by:
+        DNA1, Ce140 and Cisplatin.
 
     Returns
     -------
@@ -118,8 +123,11 @@ def simulate_batch(samples: int = 6, events: int = 20_000, markers: int = 24, *,
         simulate_sample(events, markers, seed=(seed, at), stimulated=bool(at % 2), name=name)
         for at, name in enumerate(names)
     ]
+    if check_number("debris", debris, 0, 0.9):
+        made = [_with_debris(*each, debris, np.random.default_rng((seed, at, 1))) for at, each in enumerate(made)]
     references = [names[at - 1] if at % 2 else "" for at in range(samples)]
     design = pd.DataFrame({"file": names, "reference": references})
+    design[["donor", "condition"]] = [name.split("_") for name in names]
     return SimulatedBatch([sample for sample, _ in made], [truth for _, truth in made], design)
 
 
@@ -173,6 +181,20 @@ def simulate_sample(
     channels = ("Time", *(f"Ch{number}Di" for number in range(1, markers + 1)))
     sample = Sample(values, channels, ("", *names), {"$CYT": "simulated CyTOF"}, name)
     return sample, np.array(list(POPULATIONS), object)[kinds]
+
+
+def _with_debris(sample: Sample, truth: Array, share: float, rng: np.random.Generator) -> tuple[Sample, Array]:
+    """Debris is dim in everything, a dead cell takes up cisplatin and every antibody, and a bead has only its metal."""
+    kinds = rng.choice(4, len(truth), p=[1 - share, 0.6 * share, 0.25 * share, 0.15 * share])
+    stains = sample.events[:, 1:] * np.array([1, 0.08, 0.6, 0.01])[kinds, None]
+    stains += (kinds == 2)[:, None] * rng.lognormal(2.5, 0.6, stains.shape)
+    levels = np.array([[700, 1, 4], [30, 1, 3], [600, 2, 500], [2, 1500, 1]])[kinds]
+    others = levels * rng.lognormal(0, np.where(levels > 100, 0.25, 0.6))
+    events = np.hstack([sample.events[:, :1], stains, others], dtype=np.float32)
+    channels = (*sample.channels, "Ir191Di", "Ce140Di", "Pt195Di")
+    markers = (*sample.markers, "DNA1", "", "Cisplatin")
+    truth = np.where(kinds == 0, truth, np.array(["", "debris", "dead", "bead"], object)[kinds])
+    return Sample(events, channels, markers, sample.keywords, sample.name), truth
 
 
 def _profiles(names: list[str], stimulated: bool) -> Array:

@@ -41,6 +41,11 @@ SHARED = {
             ``"file"`` applies it regardless. Or ``"none"``, or a table that holds a matrix. The default is ``"auto"``
             or, with a saved tree, the tree's choice.
         {dataset}
+        gate
+            Which events to use: an expression in compensated linear units, such as ``"DNA1 > 200 and Ce140 < 50"``, or
+            a Gating-ML file or FlowJo workspace. With a saved tree, the default is its gate, and ``"none"`` drops that.
+        gate_population
+            The name or path, such as ``"Cells/Singlets"``, of the population to use from a gating file.
     """,
     "dataset": """
         dataset
@@ -75,10 +80,24 @@ SHARED = {
     """,
     "annotations": """
         design
-            A table of ``file`` and ``reference``, or a mapping from one to the other, for fold changes.
+            A table with a row per ``file``. Its other columns, such as condition and subject, are for `compare`, and
+            ``reference`` is for fold changes. Or a mapping from files to their references. With a run as the tree,
+            the default is that run's design, for the samples that it names.
         groups
             ``"auto"`` for as many populations as the cells show or, with a saved tree, the groups that it was fitted
             with. Or a number of populations, a table of ``node`` and ``group``, or None. Each gets statistics.
+    """,
+    "run": """
+        run
+            A `SpadeResult`, the folder of a run, or an AnnData that `tl.spade` has run on.
+    """,
+    "result": """
+        result
+            A `SpadeResult`, the folder of a run, or an AnnData that `tl.spade` has run on.
+    """,
+    "least_events": """
+        least_events
+            A median of fewer events is not used.
     """,
     "refusal": """
         preset

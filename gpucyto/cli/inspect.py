@@ -14,6 +14,11 @@ def info(
     write_panel: Annotated[
         Path | None, o.option(o.EVERYDAY, "Write the guesses as a new panel table, to correct.", "CSV")
     ] = None,
+    gate: o.Gate = None,
+    gate_population: o.GatePopulation = None,
+    plot: Annotated[
+        Path | None, o.option(o.EVERYDAY, "Draw the gate's cuts in a new .png, .pdf or .svg.", "FILE")
+    ] = None,
     panel: o.Panel = None,
     dataset: o.Dataset = None,
 ) -> None:
@@ -26,9 +31,18 @@ def info(
 
     if write_panel and (write_panel.exists() or write_panel.suffix.lower() != ".csv"):
         raise InputError(f"--write-panel needs the name of a .csv file that does not exist yet, not {write_panel}.")
+    if plot and (plot.exists() or not gate):
+        raise InputError("--plot needs --gate, and the name of a file that does not exist yet.")
     logging.getLogger("gpucyto").setLevel(logging.WARNING)  # the tables say the same
-    found = overview(files, Reading(panel=panel, dataset=dataset))
+    found = overview(files, Reading(panel=panel, dataset=dataset, gate=gate, gate_population=gate_population))
     print(found)
+    if plot:
+        from gpucyto.plotting.samples import write_gate
+
+        if found.gate_view is None:
+            raise InputError(f"{plot} was not drawn, since a run would stop.")
+        write_gate(found.gate_view, plot)
+        print(f"Wrote {plot}.")
     if write_panel and len(found.panel):
         write_table(write_panel, found.panel)
         print(f"Wrote {write_panel}. Correct it, and give it as --markers.")

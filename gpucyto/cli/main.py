@@ -42,6 +42,7 @@ for command in (
     inspect.info,
     spade.spade,
     spade.apply,
+    spade.compare,
     spade.plot,
     match.match,
     match.distances,

@@ -19,6 +19,8 @@ def match(
     ] = None,
     markers: o.Markers = None,
     reference: Annotated[str | None, option(EVERYDAY, "Match every file against this one of them.", "FILE")] = None,
+    gate: o.Gate = None,
+    gate_population: o.GatePopulation = None,
     figures: o.Figures = "png",
     panel: o.Panel = None,
     transform: o.Transform = "auto",
@@ -67,12 +69,18 @@ def distances(
     files: o.Files,
     out: o.Out,
     markers: o.Markers = None,
+    gate: o.Gate = None,
+    gate_population: o.GatePopulation = None,
     figures: o.Figures = "png",
     panel: o.Panel = None,
     transform: o.Transform = "auto",
     cofactor: o.Cofactor = None,
     compensation: o.Compensation = None,
     dataset: o.Dataset = None,
+    design: o.Design = None,
+    color_by: Annotated[
+        str | None, option(EVERYDAY, "The column of the design that colours the MDS plot.", "NAME")
+    ] = None,
     bins: o.Bins = None,
     seed: o.Seed = 0,
     backend: o.Backend = "auto",
@@ -84,7 +92,8 @@ def distances(
     arguments = locals()
     reading = o.reading(arguments)
     with o.running(arguments) as running:
-        gc.sample_distances(files[0] if len(files) == 1 else files, bins=bins, seed=seed, **reading, **running)
+        samples = files[0] if len(files) == 1 else files
+        gc.sample_distances(samples, bins=bins, seed=seed, design=design, color_by=color_by, **reading, **running)
 
 
 def _classes(words: list[str]) -> tuple[list[str], list[str]]:

@@ -26,10 +26,19 @@ Out = Annotated[Path, option(EVERYDAY, "A new or empty folder, or that of an int
 Markers = Annotated[
     str | None, option(EVERYDAY, "Such as CD3,CD4, or a panel table. Default: the antibodies of all files.", "LIST")
 ]
-Design = Annotated[Path | None, option(EVERYDAY, "A table of file and reference, for fold changes.", "TABLE")]
+Design = Annotated[
+    Path | None, option(EVERYDAY, "A table with a row per file: its condition, subject, reference…", "TABLE")
+]
 Groups = Annotated[
     str, option(EVERYDAY, "The populations: auto, none, a number, or a table of node and group.", "N|TABLE")
 ]
+Gate = Annotated[
+    str | None,
+    option(
+        EVERYDAY, 'The events to use: such as "DNA1 > 200 and Ce140 < 50", or a .wsp or Gating-ML file.', "TEXT|FILE"
+    ),
+]
+GatePopulation = Annotated[str | None, option(EVERYDAY, "The population of that file.", "NAME")]
 Figures = Annotated[FigureFormat, option(EVERYDAY, "The figures' format.")]
 
 Panel = Annotated[Path | None, option(READING, "A table of fcs_colname, antigen and marker_class.", "TABLE")]

@@ -1,4 +1,4 @@
-"""The commands spade, apply and plot."""
+"""The commands spade, apply, compare and plot."""
 
 from pathlib import Path
 from typing import Annotated
@@ -19,6 +19,8 @@ def spade(
     design: o.Design = None,
     groups: o.Groups = "auto",
     k: Annotated[int, option(EVERYDAY, "The number of nodes.")] = 200,
+    gate: o.Gate = None,
+    gate_population: o.GatePopulation = None,
     figures: o.Figures = "png",
     panel: o.Panel = None,
     transform: o.Transform = "auto",
@@ -66,6 +68,7 @@ def spade(
         result = gc.fit_spade(files, preset=preset, design=design, groups=o.groups_from(groups), **keywords, **running)
         if result.groups is not None:
             print(result.populations.to_string(float_format="{:.2f}".format, index_names=False, max_rows=60))
+    _print_quality(result)
 
 
 def apply(
@@ -74,6 +77,8 @@ def apply(
     out: o.Out,
     design: o.Design = None,
     groups: o.Groups = "auto",
+    gate: o.Gate = None,
+    gate_population: o.GatePopulation = None,
     figures: o.Figures = "png",
     panel: o.Panel = None,
     transform: o.Transform = "auto",
@@ -92,6 +97,36 @@ def apply(
         result = gc.apply_tree(run, files, design=design, groups=o.groups_from(groups), **reading, **running)
         for sample, percent in result.diagnostics["far_percent"].items():
             print(f"{sample}: {percent:.1f}% of events lie far from the tree")
+    _print_quality(result)
+
+
+def _print_quality(result: "gc.SpadeResult") -> None:
+    from gpucyto.stats.quality import describe_flags
+
+    if "gate_percent" in result.diagnostics:
+        percents = result.diagnostics["gate_percent"]
+        print(f"The gate keeps {percents.min():.3g}% to {percents.max():.3g}% of a sample's events.")
+    print(describe_flags(result.diagnostics))
+
+
+def compare(
+    run: Annotated[Path, Argument(help="The folder of a finished run.", show_default=False)],
+    by: Annotated[str, Option(help="The column of the design that holds the conditions.", metavar="NAME")],
+    reference: Annotated[str, Option(help="The condition that effects are measured from.", metavar="TEXT")],
+    out: Annotated[Path, Option(help="A new or empty folder.", metavar="DIR")],
+    condition: Annotated[str | None, Option(help="The other one, if there are more than two.", metavar="TEXT")] = None,
+    paired_by: Annotated[str | None, Option(help="The column of subjects who are in both.", metavar="NAME")] = None,
+    design: Annotated[Path | None, Option(help="Default: the run's own.", metavar="TABLE")] = None,
+    by_node: Annotated[bool, Option("--by-node", help="Test nodes instead of populations.")] = False,
+    markers: Annotated[
+        str | None, Option(help="Default: the antibodies that did not build the tree.", metavar="LIST")
+    ] = None,
+    least_events: Annotated[int, Option(help="A median of fewer events is not used.", metavar="N")] = 10,
+    figures: o.Figures = "png",
+) -> None:
+    """Test the populations' abundance and markers between two conditions."""
+    print(gc.compare(**locals()))
+    print(f"The results are in {out}")
 
 
 def plot(

@@ -104,9 +104,21 @@ def _distances(a: Array, b: Array, metric: Metric) -> Iterator[tuple[slice, Arra
     return ((rows, contract_distances(a[rows], columns, metric)) for rows in slices(len(a), PAIRS_PER_CHUNK // len(b)))
 
 
+def lowest_columns(scores: Array, k: int) -> Array:
+    """The columns of each row's k lowest scores, in order, with ties to the lowest column. No score is negative.
+
+    Such floats sort as their bits do, so a score and its column make one integer key.
+    """
+    keys = scores.view(np.int32).astype(np.int64)
+    keys <<= 32
+    keys |= np.arange(scores.shape[1])
+    keys.partition(k - 1, axis=1)
+    return np.sort(keys[:, :k], axis=1) & 0xFFFFFFFF
+
+
 def _smallest(chunks: Iterator[tuple[slice, Array]], queries: int, k: int) -> tuple[Array, Array]:
     indices, smallest = np.empty((queries, k), np.int64), np.empty((queries, k), np.float32)
     for rows, scores in chunks:
-        ranked = scores.argmin(axis=1)[:, None] if k == 1 else scores.argsort(axis=1, kind="stable")[:, :k]
+        ranked = scores.argmin(axis=1)[:, None] if k == 1 else lowest_columns(scores, k)
         indices[rows], smallest[rows] = ranked, np.take_along_axis(scores, ranked, axis=1)
     return indices, smallest

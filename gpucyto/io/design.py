@@ -1,7 +1,8 @@
-"""Design tables, which give each sample's reference, and tables of node groups."""
+"""Design tables, which say what each sample is, and tables of node groups."""
 
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,30 +20,31 @@ GROUP_COLUMNS = {"node": ("cluster",), "group": ("name", "bubble")}
 def read_design(design: Any, samples: Mapping[str, Path | None]) -> pd.DataFrame:
     """A row for each sample, with the name of its `reference` (or "") and the table's other columns.
 
-    `design` is a path, a DataFrame with the columns file and reference, or a mapping from one to the other.
+    `design` is a path, a DataFrame with a column of files, or a mapping from files to their references.
     """
     table, owner = read_sheet(design, DESIGN_COLUMNS, "The design table")
     if "reference" not in table:
-        raise InputError(f'{owner} has no column named "reference". Add it, empty for files that have none.')
+        table.insert(0, "reference", "")
     if table.empty:
         raise InputError(f"{owner} has a header but no rows.")
     rows: dict[str, Any] = {}
     unknown_files = []
-    for line, row in table.drop_duplicates().iterrows():
-        if row["reference"].lower() in MISSING and not find_sample(row["reference"], samples, owner):
+    finder = SampleFinder(samples)
+    for line, row in table.drop_duplicates().to_dict("index").items():
+        if row["reference"].lower() in MISSING and not finder.find(row["reference"], owner):
             row["reference"] = ""  # as R writes an empty cell, unless a sample has that name
         if not row["file"] and not row["reference"]:
             continue
-        name = find_sample(row["file"], samples, f"{owner}, line {line}")
+        name = finder.find(row["file"], f"{owner}, line {line}")
         if name is None:
             unknown_files.append(f'{owner}: line {line} names "{row["file"]}", which is not among the samples.')
             continue
         if name in rows:
             raise InputError(f"{owner}: line {line} lists {name} a second time.")
-        reference = find_sample(row["reference"], samples, f"{owner}, line {line}") if row["reference"] else ""
+        reference = finder.find(row["reference"], f"{owner}, line {line}") if row["reference"] else ""
         if reference is None:
             raise InputError(f'{owner}: in line {line}, the reference "{row["reference"]}" is not among the samples.')
-        rows[name] = {**row.drop("file"), "reference": reference}
+        rows[name] = row | {"reference": reference}
     mentioned = {*rows, *(row["reference"] for row in rows.values())}
     unlisted = [name for name in samples if name not in mentioned]
     if unlisted and unknown_files:  # one is probably a misspelling of the other
@@ -55,18 +57,37 @@ def read_design(design: Any, samples: Mapping[str, Path | None]) -> pd.DataFrame
     ).fillna("")
 
 
-def find_sample(typed: str, samples: Mapping[str, Path | None], where: str) -> str | None:
-    """The sample with this name, file name or path, in any letter case, with or without its suffix."""
-    if typed in samples:
-        return typed
-    wanted = _parts(typed)
-    found = [name for name in samples if _parts(name) == wanted]
-    for depth in range(len(wanted), 0, -1):  # the folders may be another machine's
-        tails = {name: _parts(str(path.absolute()))[-depth:] for name, path in samples.items() if path}
-        found = found or [name for name, tail in tails.items() if tail == wanted[-depth:]]
-    if len(found) > 1:
-        raise InputError(f'{where}: "{typed}" could be {" or ".join(found)}. Write one of those names.')
-    return found[0] if found else None
+def design_for(design: pd.DataFrame, samples: Sequence[str]) -> pd.DataFrame | None:
+    """An earlier run's design, for those of these samples that it names. None if it names none."""
+    if not design.index.isin(samples).any():
+        return None
+    rows = design.reindex(pd.Index(samples, name="file"), fill_value="")
+    return rows.assign(reference=rows["reference"].where(rows["reference"].isin(samples), ""))
+
+
+class SampleFinder:
+    """Finds a sample by its name, file name or path, in any letter case, with or without its suffix."""
+
+    def __init__(self, samples: Mapping[str, Path | None]) -> None:
+        self.samples = samples
+        self.by_name = defaultdict(list)
+        self.by_tail = defaultdict(list)
+        for name, path in samples.items():
+            self.by_name[_parts(name)].append(name)
+            parts = _parts(str(path.absolute())) if path else ()
+            for start in range(len(parts)):
+                self.by_tail[parts[start:]].append(name)
+
+    def find(self, typed: str, where: str) -> str | None:
+        if typed in self.samples:
+            return typed
+        wanted = _parts(typed)
+        found = self.by_name.get(wanted, [])
+        for start in range(len(wanted)):  # the folders may be another machine's
+            found = found or self.by_tail.get(wanted[start:], [])
+        if len(found) > 1:
+            raise InputError(f'{where}: "{typed}" could be {" or ".join(found)}. Write one of those names.')
+        return found[0] if found else None
 
 
 def read_groups(groups: Any, k: int) -> pd.Series:
@@ -86,5 +107,5 @@ def read_groups(groups: Any, k: int) -> pd.Series:
     return pd.Series(found, name="group").sort_index().rename_axis("node")
 
 
-def _parts(path: str) -> list[str]:
-    return re.split(r"[/\\]", without_suffix(path.strip().casefold()))
+def _parts(path: str) -> tuple[str, ...]:
+    return tuple(re.split(r"[/\\]", without_suffix(path.strip().casefold())))

@@ -55,6 +55,11 @@ def sheet_text(path: Path) -> str:
     return cells.to_csv(sep="\t", header=False, index=False)
 
 
+def means_a_column(header: object, columns: Mapping[str, Collection[str]]) -> bool:
+    """Whether a header would be taken for one of the standard columns."""
+    return any(_simple(str(header)) in map(_simple, (name, *others)) for name, others in columns.items())
+
+
 def _parse_sheet(content: str, columns: Mapping[str, Collection[str]], path: object) -> pd.DataFrame:
     standard = {_simple(header): name for name, headers in columns.items() for header in (name, *headers)}
     first = next(iter(columns))

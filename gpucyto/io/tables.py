@@ -38,9 +38,7 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
     import pyarrow.csv
 
     columns = [
-        pyarrow.array(
-            column if column.dtype.kind in "biuf" else column.map(_inert, na_action="ignore"), from_pandas=True
-        )
+        pyarrow.array(column if column.dtype.kind in "biuf" else _inert_column(column), from_pandas=True)
         for _, column in table.items()
     ]
     with writing(path) as file:
@@ -49,15 +47,24 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
 
 def read_written_table(path: Path, text: Sequence[str] | None) -> pd.DataFrame:
     """A table from `write_table`. `text` names its columns of text, and None stands for all."""
+    import pyarrow.csv
+
     with reading(path) as file:
         try:
-            types = str if text is None else dict.fromkeys(text, str)
-            table = pd.read_csv(file, dtype=types, keep_default_na=False, na_values=[""])
-            for column in table if text is None else text:
-                table[column] = table[column].fillna("").map(written_text)
+            header = next(csv.reader([file.readline().decode("utf-8-sig")]), [])
+            text = header if text is None else text
+            file.seek(0)
+            types = dict.fromkeys(text, pyarrow.string())
+            parsing = pyarrow.csv.ParseOptions(newlines_in_values=True)
+            stored = pyarrow.csv.read_csv(file, None, parsing, pyarrow.csv.ConvertOptions(column_types=types))
+            table = stored.to_pandas()
+            empty = [column.name for column in stored.schema if column.type == pyarrow.null()]
+            table[empty] = table[empty].astype(float)
+            for column in text:
+                table[column] = table[column].map({cell: written_text(cell) for cell in table[column].unique()})
         except (ValueError, KeyError) as error:
             raise InputError(f"{path} is not as the run wrote it: {error}") from None
-    return table
+    return table.rename(columns=written_text)
 
 
 def read_small_text(path: Path) -> str:
@@ -123,6 +130,10 @@ def opened(path: Path) -> Iterator[Any]:
 def read_head(file: Any, characters: int) -> str:
     with io.TextIOWrapper(file, "utf-8-sig") as text:
         return text.read(characters)
+
+
+def _inert_column(column: pd.Series) -> pd.Series:
+    return column.map({cell: _inert(cell) for cell in column.dropna().unique()})
 
 
 def _inert(cell: object) -> str:

@@ -39,8 +39,20 @@ class Page(NamedTuple):
         """Axes that need no window and no pyplot."""
         return Figure(figsize=(self.width, self.height), layout="constrained").subplots(self.rows, self.columns)
 
+    def grid_for_file(self, *, right: float = 0.1, top: float = 0.35, between: float = 0.55) -> Any:
+        """The same for many small panels, which fixed margins draw in half the time. These are in inches."""
+        margins = {"left": 0.75 / self.width, "right": 1 - right / self.width, "bottom": 0.6 / self.height}
+        spacing = {
+            "top": 1 - top / self.height,
+            "wspace": 0.25,
+            "hspace": between / (self.height / self.rows - between),
+        }
+        return Figure(figsize=(self.width, self.height)).subplots(
+            self.rows, self.columns, gridspec_kw=margins | spacing
+        )
+
     def bare_for_file(self) -> Any:
-        """The same for panels without ticks, which fixed margins draw in half the time."""
+        """The same for panels without ticks."""
         margins = {"left": 0.01, "right": 0.99, "bottom": 0.1 / self.height, "top": 1 - 0.4 / self.height}
         figure = Figure(figsize=(self.width, self.height))
         return figure.subplots(self.rows, self.columns, gridspec_kw=margins | {"wspace": 0.02})

@@ -63,13 +63,13 @@ class ShrinkingText(Text):
 
 
 def outline_groups(
-    ax: Axes, positions: Array, radii: Array, edges: Array, groups: Array, names: Sequence[str]
+    ax: Axes, positions: Array, radii: Array, edges: Array, groups: Array, names: Sequence[str], *, in_grey: bool
 ) -> list[PlacedName]:
     """Outline and name the groups of a drawn tree, and return the names that found room.
 
     `groups` holds each node's index in `names`, or NO_GROUP.
     """
-    colors = category_colors(len(names))[:, :3]
+    colors = np.full((len(names), 3), 0.55) if in_grey else category_colors(len(names))[:, :3]
     inks = colors * np.minimum(1, LIGHTEST_INK / (colors @ LUMA))[:, None]
     outer_radii = radii + _outline_gaps(positions, radii, groups)
     # Drawn with a border and then again without one, which hides the borders inside a group.

@@ -55,7 +55,8 @@ def draw_tree(ax: Axes, shape: TreeShape, coloring: Coloring, groups: pd.Series 
     codes, names = pd.factorize(groups)
     group_of_node = np.full(len(shape.radii), NO_GROUP)
     group_of_node[groups.index - 1] = codes
-    return outline_groups(ax, shape.positions, shape.radii, shape.edges, group_of_node, list(names))
+    in_grey = coloring.colors == FOLD_COLORS  # a red or blue outline would be taken for a change
+    return outline_groups(ax, shape.positions, shape.radii, shape.edges, group_of_node, list(names), in_grey=in_grey)
 
 
 def draw_grid(axes: Any, shape: TreeShape, colorings: Sequence[Coloring]) -> None:

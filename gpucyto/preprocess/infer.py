@@ -7,11 +7,12 @@ from numbers import Integral
 from gpucyto.errors import InputError, check_integer, warn
 from gpucyto.io.sheets import is_sheet
 from gpucyto.io.sources import Source
-from gpucyto.options import Cofactor, Markers, Options, PanelTable, Table, TransformName
+from gpucyto.options import Cofactor, Markers, Options, PanelTable, PathLike, Table, TransformName
 from gpucyto.preprocess.cofactors import Request, parse_request
 from gpucyto.preprocess.columns import line_up
 from gpucyto.preprocess.compensation import parse_compensation
-from gpucyto.preprocess.inspection import Inspected, inspect_samples, measured_markers, typical_width
+from gpucyto.preprocess.gates.choice import parse_gate
+from gpucyto.preprocess.inspection import Inspected, batch_of, inspect_samples, measured_markers, typical_width
 from gpucyto.preprocess.lookup import listed
 from gpucyto.preprocess.markers import Panels
 from gpucyto.preprocess.panel import Panel, read_panel
@@ -29,6 +30,8 @@ class Reading(Options):
     cofactor: Cofactor | None = None
     compensation: "Table | None" = None
     dataset: int | None = None
+    gate: PathLike | None = None
+    gate_population: str | None = None
 
     @property
     def is_default(self) -> bool:
@@ -37,7 +40,7 @@ class Reading(Options):
 
 
 def infer_recipe(sources: Sequence[Source], reading: Reading, label_columns: Sequence[str] = ()) -> Batch:
-    """Decide the markers, compensation and transforms, or stop and ask."""
+    """Decide the markers, compensation, transforms and gate, or stop and ask."""
     panel = _panel(reading, sources)
     typed = _typed_markers(reading, panel, sources[0])
     panels = name_columns(sources, typed, panel, label_columns)
@@ -65,12 +68,9 @@ def infer_recipe(sources: Sequence[Source], reading: Reading, label_columns: Seq
         renamed=_renamed_by_panel(samples) if panel else {},
         reasons={"markers": _why_these_markers(reading, panel), "transforms": _why_this_scale(samples, request)},
         left_out=panels.left_out(markers, "not among the chosen markers" if typed else "not in every sample"),
+        gate=parse_gate(reading.gate, reading.gate_population),
     )
-    inputs = (
-        sample.as_input(is_transformed=looks and request.is_automatic)
-        for sample, looks in zip(samples, looks_transformed, strict=True)
-    )
-    return Batch(recipe, tuple(inputs))
+    return batch_of(recipe, samples, [looks and request.is_automatic for looks in looks_transformed])
 
 
 def name_columns(

@@ -1,5 +1,6 @@
 """Looking at each sample of a batch: its markers, its scale, its compensation and the width of its noise."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -11,12 +12,15 @@ from gpucyto.preprocess.cofactors import Request, suited_cofactor
 from gpucyto.preprocess.columns import default_markers
 from gpucyto.preprocess.compensation import Compensation, planned_compensation, unless_already_applied
 from gpucyto.preprocess.evidence import judge_scale
+from gpucyto.preprocess.gates.view import GateView
 from gpucyto.preprocess.markers import Panels
 from gpucyto.preprocess.name_rules import Role
 from gpucyto.preprocess.names import Column
-from gpucyto.preprocess.recipe import Input
+from gpucyto.preprocess.recipe import Batch, Input, Recipe
 from gpucyto.preprocess.scale import Scale, settle_scales
 from gpucyto.preprocess.shapes import negative_widths
+
+SHOWN_SAMPLES = 24  # in the figure of a gate
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +44,24 @@ class Inspected:
     def antibodies(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys([*self.markers, *default_markers(self.columns)]))
 
-    def as_input(self, *, is_transformed: bool) -> Input:
-        without_probe = replace(self.source, probe=self.source.probe[:0].copy())
-        return Input(without_probe, self.measured, self.antibodies, self.compensation, is_transformed)
+
+def batch_of(recipe: Recipe, samples: Sequence[Inspected], are_transformed: Sequence[bool]) -> Batch:
+    """The samples without their probes. The gate is tried on those first."""
+    inputs = []
+    shown = []
+    for place, (sample, is_transformed) in enumerate(zip(samples, are_transformed, strict=True)):
+        probe = sample.source.probe
+        source = replace(sample.source, probe=probe[:0].copy())
+        own = Input(source, sample.measured, sample.antibodies, sample.compensation, is_transformed)
+        if recipe.gate:
+            gate = recipe.gate.for_sample(source, sample.columns)
+            linear = sample.compensation.apply(probe)
+            kept = gate.keeps(probe, linear)
+            own = replace(own, gate=gate, expected_share=max(int(kept.sum()), 0.5) / len(kept))
+            if place % math.ceil(len(samples) / SHOWN_SAMPLES) == 0:
+                shown.append((gate.cuts(probe, linear), kept))
+        inputs.append(own)
+    return Batch(recipe, tuple(inputs), GateView.of(str(recipe.gate), shown) if shown else None)
 
 
 def inspect_samples(

@@ -12,8 +12,9 @@ from gpucyto.errors import InputError
 from gpucyto.io.sources import Source
 from gpucyto.preprocess.cofactors import Request, parse_request
 from gpucyto.preprocess.compensation import parse_compensation
+from gpucyto.preprocess.gates.choice import parse_gate
 from gpucyto.preprocess.infer import Reading, name_columns
-from gpucyto.preprocess.inspection import Inspected, inspect_samples, measured_markers
+from gpucyto.preprocess.inspection import Inspected, batch_of, inspect_samples, measured_markers
 from gpucyto.preprocess.panel import read_panel
 from gpucyto.preprocess.recipe import Batch, Recipe
 from gpucyto.preprocess.scale import RAW, Scale, check_one_scale, typical_scale
@@ -45,10 +46,10 @@ def extend_recipe(saved: Recipe, sources: Sequence[Source], reading: Reading) ->
         spillover=spillover,
         reasons={"markers": "the tree's", "transforms": "the tree's" if request.is_automatic else "as asked"},
         left_out=panels.left_out(markers, "not among the tree's markers"),
+        gate=parse_gate(reading.gate, reading.gate_population, saved.gate),
     )
     may_skip = request.is_automatic and not saved.always_transforms
-    inputs = (each.as_input(is_transformed=may_skip and each.scale.kind == "already transformed") for each in samples)
-    return Batch(recipe, tuple(inputs))
+    return batch_of(recipe, samples, [may_skip and each.scale.kind == "already transformed" for each in samples])
 
 
 def _renamed(source: Source, saved: Recipe) -> Source:

@@ -9,6 +9,7 @@ from gpucyto.engine.arrays import Array
 from gpucyto.errors import InputError
 from gpucyto.io.sources import Source
 from gpucyto.preprocess.names import Column, describe_columns, simple
+from gpucyto.preprocess.tags import ISOTOPE, METAL
 
 WORD_BREAK = re.compile(r"[_\s/()\[\]:]+")
 GREEK = {"alpha": "a", "beta": "b", "gamma": "g", "delta": "d", "epsilon": "e"}
@@ -38,6 +39,7 @@ def find_column(typed: str, columns: Sequence[Column], owner: object) -> int:
         lambda column: wanted in map(simple, (column.name, column.channel, column.marker)),
         lambda column: is_with_tags(typed, column),
         lambda column: wanted in map(simple, WORD_BREAK.split(f"{column.name} {column.marker}")),
+        lambda column: _isotope(typed) == _isotope(column.channel) != "" and bool(ISOTOPE.fullmatch(typed.strip())),
     )
     for matches in tests:
         found = [at for at, column in enumerate(columns) if wanted and matches(column)]
@@ -104,6 +106,12 @@ def _spellings(name: str) -> set[str]:
         spelling = re.sub("|".join(GREEK), lambda letter: GREEK[letter[0]], spelling)
         spellings.add(USUAL_NAME.get(spelling, spelling))
     return spellings - {""}
+
+
+def _isotope(name: str) -> str:
+    """The metal in a name, in one spelling for Ce140, 140Ce and (Ce140)Di."""
+    found = METAL.search(name)
+    return "".join(sorted(re.findall(r"\d+|[A-Z][a-z]?", re.sub(r"D[id]$", "", found[0])))) if found else ""
 
 
 def _words(name: str) -> set[str]:

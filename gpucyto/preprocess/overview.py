@@ -1,7 +1,7 @@
 """What a set of files holds and how a run would read it, from their headers and a few events each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -11,6 +11,7 @@ from gpucyto.io.sources import Opener, Source, with_unique_names
 from gpucyto.options import PathLike
 from gpucyto.preprocess.columns import default_markers, line_up
 from gpucyto.preprocess.evidence import judge_scale
+from gpucyto.preprocess.gates.view import GateView
 from gpucyto.preprocess.infer import Reading
 from gpucyto.preprocess.lookup import without_channel
 from gpucyto.preprocess.markers import Panels
@@ -28,6 +29,7 @@ class Overview:
     panel: pd.DataFrame  # the guesses, as a panel table
     notes: list[str]
     unreadable: list[str]  # a message for each file that does not open
+    gate_view: GateView | None = None
 
     def __str__(self) -> str:
         tables = [table.to_string() for table in (self.samples, self.columns) if len(table)]
@@ -58,12 +60,17 @@ def overview(patterns: Sequence[PathLike], reading: Reading) -> Overview:
 
     layouts = [tuple((column.name, column.channel) for column in columns) for columns in panels.columns]
     panel_names = {layout: f"panel {number}" for number, layout in enumerate(dict.fromkeys(layouts), 1)}
-    details = _details(panels, batch, reading).assign(panel=[panel_names[layout] for layout in layouts])
+    details = _details(panels, batch, replace(reading, gate=None, gate_population=None)).assign(
+        panel=[panel_names[layout] for layout in layouts]
+    )
     uses = dict.fromkeys(chosen, "used") | {name: f"left out: {reason}" for name, reason in left_out.items()}
     columns = pd.DataFrame({name: dict(layout) for layout, name in panel_names.items()}, list(uses)).fillna("-")
     columns["by default"] = [use.ljust(max(map(len, uses.values()))) for use in uses.values()]
-    samples = samples.join(details[["panel", "data", "compensation"]]).fillna("-")
-    return Overview(samples, columns, _panel_table(panels.columns, left_out), notes, unreadable)
+    samples = samples.join(details[["panel", "data", "compensation"]])
+    if batch and batch.recipe.gate:
+        samples["in gate"] = [f"about {each.expected_share:.0%}" if each.gate else "-" for each in batch.inputs]
+    panel_table = _panel_table(panels.columns, left_out)
+    return Overview(samples.fillna("-"), columns, panel_table, notes, unreadable, batch.gate_view if batch else None)
 
 
 def _open_each(patterns: Sequence[PathLike], reading: Reading) -> tuple[list[Source], list[str]]:

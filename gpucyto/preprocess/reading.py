@@ -53,7 +53,7 @@ def _batch(sources: list[Source], reading: Reading, decide: Callable[[list[Sourc
         warn(f"Skipped, for having no events: {', '.join(empty)}.")
     _log(batch)
     decided = iter(batch.inputs)
-    return Batch(batch.recipe, tuple(next(decided) if each.size else _empty(each, batch.recipe) for each in sources))
+    return replace(batch, inputs=tuple(next(decided) if each.size else _empty(each, batch.recipe) for each in sources))
 
 
 def _empty(source: Source, recipe: Recipe) -> Input:
@@ -77,6 +77,8 @@ def _log(batch: Batch) -> None:
         log.info(f"Scale: {sentence}")
     for description, count in Counter(each.compensation.description for each in batch.inputs).items():
         log.info(f"Compensation: {description} ({count} of {len(batch.inputs)} samples)")
+    if recipe.gate:
+        log.info(f"Gate: {recipe.gate}")
 
 
 def describe_scale(batch: Batch) -> list[str]:

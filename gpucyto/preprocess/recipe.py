@@ -1,7 +1,8 @@
 """The recipe, and its second half: carrying out decisions that have been made. Nothing here guesses."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,9 @@ from gpucyto.io.objects import as_float32
 from gpucyto.io.sources import Source
 from gpucyto.io.spillover import Spillover
 from gpucyto.preprocess.compensation import Compensation
+from gpucyto.preprocess.gates.choice import Gate, SampleGate, describe_gate
+from gpucyto.preprocess.gates.expression import Expression
+from gpucyto.preprocess.gates.view import GateView
 from gpucyto.preprocess.lookup import column_of
 from gpucyto.preprocess.scale import Scale
 from gpucyto.preprocess.transforms import UNCHANGED, Transform, apply_transforms
@@ -27,6 +31,8 @@ class Input:
     antibodies: tuple[str, ...]  # the recipe's markers, and this sample's other antibodies
     compensation: Compensation
     is_transformed: bool  # already, so that the recipe's transforms are skipped
+    gate: SampleGate | None = None
+    expected_share: float = 1.0  # of its events in the gate, going by a few
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,19 +43,30 @@ class Values:
     transforms: dict[str, Transform]  # of each of the sample's measured markers
     stored: Array  # every column, as read
     linear: Array  # the same in float32, compensated
-    points: Array  # the recipe's markers, transformed: what distances are measured in
+    kept: Array | None  # whether each event is in the gate, if there is one
+    points: Array  # the recipe's markers in the kept events, transformed: what distances are measured in
 
     @property
     def markers(self) -> list[str]:
         """The columns of `points`."""
         return list(self.sample.columns)[: self.points.shape[1]]
 
-    def transformed(self, markers: Sequence[str]) -> Array:
-        """Other markers than the recipe's, on the same scale. Their values need not be finite."""
-        return _transformed(self.linear, self.sample, self.transforms, markers)
+    def transformed(self, markers: Sequence[str], at_most: int | None = None) -> Array:
+        """Any markers on the recipe's scale, in the kept events or some evenly spaced ones. They need not be finite."""
+        step = math.ceil(len(self.points) / at_most) if at_most and len(self.points) else 1
+        rows = slice(None, None, step) if self.kept is None else np.flatnonzero(self.kept)[::step]
+        return _transformed(self.linear[rows], None, self.sample, self.transforms, markers)
+
+    def for_all_events(self, labels: Array) -> Array:
+        """From a label for each of the points, one for each event. Those outside the gate get 0."""
+        if self.kept is None:
+            return labels
+        spread = np.zeros(len(self.kept), labels.dtype)
+        spread[self.kept] = labels
+        return spread
 
     def column(self, typed: str) -> Any:
-        """One channel as it is stored or, of a table, any column, text too."""
+        """In all events: one channel as it is stored or, of a table, any column, text too."""
         return column_of(self.sample.source, self.stored, typed)
 
 
@@ -66,25 +83,35 @@ class Recipe:
     renamed: dict[tuple[str, str], str]  # the panel's marker for a (channel, marker) of the files
     reasons: dict[str, str] = field(default_factory=dict)  # why the markers and the transforms are these
     left_out: dict[str, str] = field(default_factory=dict)  # why each other column is not among the markers
+    gate: Gate | None = None
 
-    def apply(self, sample: Input, *, exact: bool = False) -> Values:
-        """Read, compensate and transform a sample. With `exact`, `stored` keeps digits that float32 would lose."""
+    def apply(self, sample: Input, *, exact: bool = False, may_keep_none: bool = False) -> Values:
+        """Read, compensate, gate and transform a sample. With `exact`, `stored` keeps more digits than float32."""
         stored = sample.source.read(exact=exact)
         linear = sample.compensation.apply(as_float32(stored))
         transforms = self.transforms_of(sample)
-        points = _transformed(linear, sample, transforms, self.markers)
+        kept = sample.gate.keeps(stored, linear) if sample.gate else None
+        if kept is not None and not may_keep_none and not kept.any():
+            raise self.keeps_nothing(sample.source)
+        points = _transformed(linear, kept, sample, transforms, self.markers)
         if not all_finite(points):
-            raise self._not_finite(sample, stored)
-        return Values(sample, transforms, stored, linear, points)
+            raise self._not_finite(sample, stored, kept)
+        return Values(sample, transforms, stored, linear, kept, points)
+
+    def keeps_nothing(self, owner: object) -> InputError:
+        message = f'The gate "{self.gate}" keeps no event of {owner}.'
+        if isinstance(self.gate, Expression):
+            message += " Its numbers are compensated values on the linear scale, before any transform."
+        return InputError(f"{message} To see where it cuts, use gpucyto info with --gate and --plot.")
 
     def transforms_of(self, sample: Input) -> dict[str, Transform]:
         return {name: UNCHANGED if sample.is_transformed else self.transforms[name] for name in sample.columns}
 
-    def _not_finite(self, sample: Input, stored: Array) -> InputError:
+    def _not_finite(self, sample: Input, stored: Array, kept: Array | None) -> InputError:
         source = sample.source
         needed = {sample.columns[marker] for marker in self.markers} | set(sample.compensation.columns)
         for column in sorted(needed):
-            rows = np.flatnonzero(~np.isfinite(stored[:, column]))
+            rows = np.flatnonzero(~np.isfinite(stored[:, column]) & (kept is None or kept))
             if len(rows):
                 name = source.markers[column] or source.channels[column]
                 return InputError(
@@ -100,6 +127,12 @@ class Batch:
 
     recipe: Recipe
     inputs: tuple[Input, ...]
+    gate_view: GateView | None = None
+
+    @property
+    def expected_events(self) -> int:
+        """In the gate, in all samples together. Only reading them would tell exactly."""
+        return sum(math.ceil(each.source.size * each.expected_share) for each in self.inputs)
 
     @property
     def sizes(self) -> list[int]:
@@ -115,7 +148,7 @@ class Batch:
 
     def with_events(self) -> "Batch":
         """Without the samples that are empty."""
-        return Batch(self.recipe, tuple(each for each in self.inputs if each.source.size))
+        return replace(self, inputs=tuple(each for each in self.inputs if each.source.size))
 
     def points(self) -> list[Array]:
         """Every sample's transformed markers, all in memory at once."""
@@ -126,6 +159,7 @@ class Batch:
         return {
             "markers": list(self.recipe.markers),
             "transforms": {marker: str(transform) for marker, transform in self.recipe.transforms.items()},
+            "gate": describe_gate(self.recipe.gate),
             "reasons": self.recipe.reasons,
             "left_out": self.recipe.left_out,
             "samples": {each.source.name: self._describe_sample(each) for each in self.inputs},
@@ -142,7 +176,11 @@ class Batch:
         }
 
 
-def _transformed(linear: Array, sample: Input, transforms: dict[str, Transform], markers: Sequence[str]) -> Array:
+def _transformed(
+    linear: Array, kept: Array | None, sample: Input, transforms: dict[str, Transform], markers: Sequence[str]
+) -> Array:
     columns = [sample.columns[marker] for marker in markers]
     chosen = linear if columns == list(range(linear.shape[1])) else linear.take(columns, axis=1)
+    if kept is not None:
+        chosen = chosen.compress(kept, axis=0)
     return apply_transforms(chosen, [transforms[marker] for marker in markers])

@@ -9,6 +9,7 @@ import numpy as np
 from gpucyto.engine.arrays import Array
 from gpucyto.errors import check_choice, check_number, check_positive
 from gpucyto.io.spillover import Spillover
+from gpucyto.preprocess.gates.choice import gate_from_json, gate_to_json
 from gpucyto.preprocess.recipe import Recipe
 from gpucyto.preprocess.scale import Scale, scale_of
 from gpucyto.preprocess.shapes import TRANSFORMED_BELOW
@@ -27,6 +28,7 @@ def recipe_to_json(recipe: Recipe) -> dict[str, Any]:
         "always_transforms": recipe.always_transforms,
         "compensation": compensation,
         "renamed": [[channel, in_file, marker] for (channel, in_file), marker in recipe.renamed.items()],
+        "gate": gate_to_json(recipe.gate),
         "reasons": recipe.reasons,
         "left_out": recipe.left_out,
     }
@@ -56,6 +58,7 @@ def recipe_from_json(saved: Mapping[str, Any]) -> Recipe:
         renamed={(channel, in_file): marker for channel, in_file, marker in saved["renamed"]},
         reasons=saved.get("reasons", {}),
         left_out=saved.get("left_out", {}),
+        gate=gate_from_json(saved.get("gate")),
     )
 
 

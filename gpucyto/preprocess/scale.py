@@ -74,7 +74,7 @@ def typical_scale(scales: Sequence[Scale]) -> Scale:
 
 def check_one_scale(samples: Sequence[tuple[Source, Scale]], typical: Scale, others: str) -> None:
     """Stop and ask, where the transform that suits `typical` may not suit a sample."""
-    are_all_displayed = all(scale.is_displayed for _, scale in samples)
+    are_all_displayed = all(scale.is_displayed for source, scale in samples if source.kind != "array")
     raw_forms = {source.kind for source, scale in samples if scale.kind in RAW}
     for source, scale in samples:
         # Among raw samples of its form, one that looks transformed may only be dim. Channel values fit no other scale.

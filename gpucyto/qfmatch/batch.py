@@ -13,7 +13,7 @@ from gpucyto.docstrings import documented
 from gpucyto.engine.arrays import Array
 from gpucyto.engine.select import get_backend
 from gpucyto.errors import InputError, check_integer
-from gpucyto.io.design import find_sample
+from gpucyto.io.design import SampleFinder
 from gpucyto.io.sources import Opener, Samples
 from gpucyto.options import (
     BackendName,
@@ -73,6 +73,8 @@ def match_samples(
     cofactor: Cofactor | None = None,
     compensation: "Table | None" = None,
     dataset: int | None = None,
+    gate: PathLike | None = None,
+    gate_population: str | None = None,
     backend: BackendName = "auto",
     client: "Client | None" = None,
     progress: bool = False,
@@ -123,7 +125,12 @@ def match_samples(
         "reference": None if place is None else batch.names[place],
     }
     with start_job("match", batch, options, record, {"labels": identity_of(sources)}) as job:
-        return _template_of(batch, _with_shared(batch, sources, settings, job), place, settings, job)
+        template = _template_of(batch, _with_shared(batch, sources, settings, job), place, settings, job)
+        if job.out:
+            from gpucyto.qfmatch.output import write_gate
+
+            write_gate(batch, job)
+    return template
 
 
 @documented
@@ -145,6 +152,8 @@ def match_classes(
     cofactor: Cofactor | None = None,
     compensation: "Table | None" = None,
     dataset: int | None = None,
+    gate: PathLike | None = None,
+    gate_population: str | None = None,
     backend: BackendName = "auto",
     client: "Client | None" = None,
     progress: bool = False,
@@ -202,9 +211,10 @@ def match_classes(
             templates.append(template)
         result = _match_templates(templates[0], templates[1], settings, job.host_backend)
         if job.out:
-            from gpucyto.qfmatch.output import write_match
+            from gpucyto.qfmatch.output import write_gate, write_match
 
             write_match(result, job.out, figures)
+            write_gate(batch, job)
     return result
 
 
@@ -316,7 +326,7 @@ def _reference(batch: Batch, reference: object) -> int | None:
         return None
     if isinstance(reference, Integral):
         return check_integer("reference", reference, 0, len(batch.inputs) - 1)
-    if name := find_sample(str(reference), batch.paths, "The reference"):
+    if name := SampleFinder(batch.paths).find(str(reference), "The reference"):
         return batch.names.index(name)
     raise InputError(f'The reference "{reference}" is not among the samples.')
 

@@ -64,8 +64,8 @@ class Summarise:
     def __call__(self, sample: Values, source: LabelSource) -> SampleSummary:
         labels = labels_of(sample, source, self.settings, self.backend)
         if self.folder and isinstance(source, SharedPopulations):
-            numbers = pd.Index(source.names).get_indexer(["", *labels.names]) + 1
-            write_copy(self.folder, sample, numbers[labels.codes])
+            numbers = np.append(-1, pd.Index(source.names).get_indexer(labels.names) + 1)
+            write_copy(self.folder, sample, numbers[sample.for_all_events(labels.codes)])
         points = sample.points if self.settings.as_published else pull_in_strays(sample.points, labels.codes)
         found = describe(points, labels)
         # Tickets run up to the size of the event's cluster, so every cluster holds about as many of the lowest.
@@ -74,7 +74,7 @@ class Summarise:
         tickets = generator_for(points, self.settings.seed).random(len(points)) * sizes[labels.codes]
         counted = np.flatnonzero(tickets < HISTOGRAM_EVENTS)
         return SampleSummary(
-            codes=labels.codes,
+            codes=sample.for_all_events(labels.codes),
             names=json.dumps(found.names.tolist(), default=str),
             shares=found.shares,
             means=found.means,
@@ -159,7 +159,10 @@ def _read(batch: Batch, sources: Sequence[LabelSource], task: Summarise, job: Jo
     samples = []
     for place, found in job.map(stage, task, batch.inputs, extras=sources, checkpoint=SampleSummary, copies=copies):
         source = sources[place]
-        names = source.names if isinstance(source, Labels) else np.fromiter(json.loads(found.names), object)
+        names = np.fromiter(json.loads(found.names), object)
+        if isinstance(source, Labels):  # which may be objects that JSON does not hold
+            by_text = {json.dumps(name, default=str): name for name in source.names}
+            names = np.fromiter((by_text[json.dumps(name)] for name in names), object)
         populations = Populations(names, found.shares, found.means, found.variances, found.events)
         counted = spool.keep((found.counted, found.counted_codes))
         samples.append(_Waiting(place, found.codes, populations, found.for_bins, counted))

@@ -13,8 +13,19 @@ from gpucyto.docstrings import documented
 from gpucyto.engine.arrays import Array
 from gpucyto.engine.select import get_backend
 from gpucyto.errors import InputError, check_integer
+from gpucyto.io.design import read_design
 from gpucyto.io.sources import SampleLike, Samples, is_path
-from gpucyto.options import BackendName, Cofactor, FigureFormat, Markers, PanelTable, PathLike, Table, TransformName
+from gpucyto.options import (
+    BackendName,
+    Cofactor,
+    Design,
+    FigureFormat,
+    Markers,
+    PanelTable,
+    PathLike,
+    Table,
+    TransformName,
+)
 from gpucyto.preprocess.infer import Reading
 from gpucyto.preprocess.reading import open_batch, open_pair
 from gpucyto.preprocess.recipe import Values
@@ -26,6 +37,7 @@ from gpucyto.runtime.folder import RECORD
 from gpucyto.runtime.job import Job, RunOptions, start_job
 from gpucyto.spade.model import SpadeResult, load_run
 from gpucyto.spade.steps.random import draw, generator_for
+from gpucyto.stats.contrast import design_column, one_spelling
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -44,6 +56,8 @@ def qf_distance(
     cofactor: Cofactor | None = None,
     compensation: "Table | None" = None,
     dataset: int | None = None,
+    gate: PathLike | None = None,
+    gate_population: str | None = None,
     backend: BackendName = "auto",
 ) -> float:
     """Measure the quadratic-form distance between two samples (Orlova et al. 2018).
@@ -86,6 +100,8 @@ def chi_square_distance(
     cofactor: Cofactor | None = None,
     compensation: "Table | None" = None,
     dataset: int | None = None,
+    gate: PathLike | None = None,
+    gate_population: str | None = None,
     backend: BackendName = "auto",
 ) -> float:
     """Measure the chi-square distance on the bins of `qf_distance`, for comparison with it.
@@ -126,6 +142,8 @@ def adaptive_bins(
     cofactor: Cofactor | None = None,
     compensation: "Table | None" = None,
     dataset: int | None = None,
+    gate: PathLike | None = None,
+    gate_population: str | None = None,
     backend: BackendName = "auto",
 ) -> Bins:
     """Bin one sample, or several together, as `qf_distance` does.
@@ -164,6 +182,8 @@ def rank_differences(
     cofactor: Cofactor | None = None,
     compensation: "Table | None" = None,
     dataset: int | None = None,
+    gate: PathLike | None = None,
+    gate_population: str | None = None,
     backend: BackendName = "auto",
 ) -> pd.DataFrame:
     """Rank markers and pairs of markers by how much two populations differ in them (Figure 7 of the paper).
@@ -200,11 +220,15 @@ def sample_distances(
     markers: "Markers | None" = None,
     bins: int | None = None,
     seed: int = 0,
+    design: "Design | None" = None,
+    color_by: str | None = None,
     panel: "PanelTable | None" = None,
     transform: TransformName = "auto",
     cofactor: Cofactor | None = None,
     compensation: "Table | None" = None,
     dataset: int | None = None,
+    gate: PathLike | None = None,
+    gate_population: str | None = None,
     backend: BackendName = "auto",
     client: "Client | None" = None,
     progress: bool = False,
@@ -221,6 +245,10 @@ def sample_distances(
     bins
         The number of adaptive bins. By default, at most 4,096.
     {seed}
+    design
+        A table with a row per file. By default, a SPADE run's own.
+    color_by
+        The column of the design that colours the MDS plot in `out`.
     {reading}
     {workers}
     {out}
@@ -242,33 +270,51 @@ def sample_distances(
     if isinstance(samples, SpadeResult):
         if bins is not None or not reading.is_default:
             raise InputError("A run's distances come from its nodes, so options for reading and binning do not apply.")
-        return _between_nodes(samples, options)
+        return _between_nodes(samples, _colors(samples.design_or(design), color_by), options)
 
     bin_count(1, bins, None, 1)  # refuses a bad number before any file is read
     settings = {"bins": bins, "seed": check_integer("seed", seed, 0)}
-    batch = open_batch(samples, reading).with_events()
-    with start_job("distances", batch, options, settings) as job:
+    batch = open_batch(samples, reading)
+    color = _colors(None if design is None else read_design(design, batch.paths), color_by)
+    batch = batch.with_events()
+    with start_job("distances", batch, options, settings, {"color": _contents(color)}) as job:
         drawn = job.gather("Sampling", Draw(events_for_bins(len(batch.inputs)), seed), batch.inputs)
         shared = shared_bins(drawn, bins, None, get_backend(job.host_backend))
         counts = job.gather("Counting", Count(shared), batch.inputs)
-        return _distances(np.array(counts), shared.centers, batch.names, job)
+        if job.out:
+            from gpucyto.qfmatch.output import write_gate
+
+            write_gate(batch, job)
+        return _distances(np.array(counts), shared.centers, batch.names, color, job)
 
 
-def _between_nodes(result: SpadeResult, options: RunOptions) -> pd.DataFrame:
+def _colors(design: pd.DataFrame | None, column: str | None) -> pd.Series | None:
+    if column is None:
+        return None
+    if design is None:
+        raise InputError("color_by needs a design table.")
+    return one_spelling(design[design_column(design, column)])
+
+
+def _contents(color: pd.Series | None) -> str | None:
+    return None if color is None else color.to_csv()
+
+
+def _between_nodes(result: SpadeResult, color: pd.Series | None, options: RunOptions) -> pd.DataFrame:
     with_events = result.counts.loc[:, result.counts.any()]
     counts = with_events.to_numpy().T
     given = {"samples": result.samples, "tree": result.model.tree.digest(), "counts": zlib.crc32(counts.tobytes())}
-    with start_job("distances", None, options, {}, given) as job:
-        return _distances(counts, result.centers, list(with_events), job)
+    with start_job("distances", None, options, {}, given | {"color": _contents(color)}) as job:
+        return _distances(counts, result.centers, list(with_events), color, job)
 
 
-def _distances(counts: Array, centers: Array, names: Sequence[str], job: Job) -> pd.DataFrame:
+def _distances(counts: Array, centers: Array, names: Sequence[str], color: pd.Series | None, job: Job) -> pd.DataFrame:
     form = QuadraticForm.of(counts, centers, get_backend(job.host_backend))
     table = pd.DataFrame(form.distances(), pd.Index(names, name="sample"), list(names))
     if job.out:
         from gpucyto.qfmatch.output import write_distances  # Matplotlib takes a second to import
 
-        write_distances(table, job.out, job.options.figures)
+        write_distances(table, color, job.out, job.options.figures)
     return table
 
 

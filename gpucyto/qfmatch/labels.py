@@ -18,6 +18,7 @@ from gpucyto.qfmatch.settings import MatchSettings
 from gpucyto.qfmatch.steps.populations import Labels, encode_labels, label_array
 from gpucyto.qfmatch.steps.shared import SharedPopulations
 from gpucyto.qfmatch.unlabelled import DBM_MARKERS, shared_in_memory
+from gpucyto.runtime.copies import LABEL_CHANNEL, POPULATION_CHANNEL
 from gpucyto.spade.model import SpadeResult
 
 SampleLabels: TypeAlias = ArrayLike | str | SpadeResult | None
@@ -47,7 +48,7 @@ def label_sources(batch: Batch, labels: Any) -> list[LabelSource]:
     sources: list[LabelSource] = []
     for place, (given, sample) in enumerate(zip(labels, batch.inputs, strict=True)):
         if isinstance(given, SpadeResult):
-            given = _nodes_of(sample, given, place, count)
+            given = _outside_as_background(_nodes_of(sample, given, place, count))
         if given is not None and not isinstance(given, str):
             given = encode_labels(given, sample.source.size, sample.source)
         sources.append(given)
@@ -65,9 +66,9 @@ def labels_of(sample: Values, source: LabelSource, settings: MatchSettings, back
     """A sample with no source of labels is clustered on its own."""
     points = sample.points
     if isinstance(source, Labels):
-        return source
+        return source.among(sample.kept)
     if isinstance(source, str):
-        return encode_labels(sample.column(source), len(points), sample.sample.source)
+        return _labels_in_column(sample, source).among(sample.kept)
     if points.shape[1] == DBM_MARKERS:
         from gpucyto.qfmatch.steps.dbm import dbm_clusters
 
@@ -75,6 +76,18 @@ def labels_of(sample: Values, source: LabelSource, settings: MatchSettings, back
     if source is None:
         [source] = shared_in_memory([points], sample.markers, settings, backend)
     return source.labels(points, get_backend(backend))
+
+
+def _labels_in_column(sample: Values, column: str) -> Labels:
+    source = sample.sample.source
+    labels = sample.column(column)
+    if POPULATION_CHANNEL.upper() in source.keywords and column.lower() in (LABEL_CHANNEL, POPULATION_CHANNEL):
+        labels = _outside_as_background(labels)  # the file is a copy that SPADE has labelled
+    return encode_labels(labels, source.size, source)
+
+
+def _outside_as_background(nodes: Array) -> Array:
+    return np.where(nodes == 0, -1, nodes)
 
 
 def are_to_share(sources: Sequence[LabelSource], markers: Sequence[str]) -> bool:

@@ -6,12 +6,15 @@ import pandas as pd
 
 from gpucyto.io.files import write_text
 from gpucyto.io.tables import write_table
+from gpucyto.plotting import samples
 from gpucyto.plotting.batches import BATCH_PAGE, plot_distances, plot_mds
 from gpucyto.plotting.canvas import save
 from gpucyto.plotting.matches import DIFFERENCES_PAGE, PAIR_PAGE, SCORES_PAGE
+from gpucyto.preprocess.recipe import Batch
 from gpucyto.qfmatch.plots import plot_differences, plot_frequencies, plot_match, plot_scores
 from gpucyto.qfmatch.result import MatchResult
 from gpucyto.qfmatch.template import Template
+from gpucyto.runtime.job import Job
 
 RANKED_MATCHES = 50  # the largest ones have their markers ranked, which takes about a hundred distances each
 DIFFERENCE_FIGURES = 3  # for those of them with the highest scores
@@ -44,7 +47,14 @@ def write_template(template: Template, folder: Path, suffix: str) -> None:
     save(plot_frequencies(template, ax=BATCH_PAGE.for_file()), folder / f"frequencies.{suffix}")
 
 
-def write_distances(distances: pd.DataFrame, folder: Path, suffix: str) -> None:
+def write_distances(distances: pd.DataFrame, color: pd.Series | None, folder: Path, suffix: str) -> None:
     write_table(folder / "distances.csv", distances.reset_index(allow_duplicates=True))
     save(plot_distances(distances, ax=BATCH_PAGE.for_file()), folder / f"distances.{suffix}")
-    save(plot_mds(distances, ax=BATCH_PAGE.for_file()), folder / f"mds.{suffix}")
+    save(plot_mds(distances, color, ax=BATCH_PAGE.for_file()), folder / f"mds.{suffix}")
+
+
+def write_gate(batch: Batch, job: Job) -> None:
+    """What the gate kept of each sample, and where it cuts, if there is one."""
+    if batch.gate_view and job.out:
+        write_table(job.out / "samples.csv", job.events_in_gate(batch).reset_index())
+        samples.write_gate(batch.gate_view, job.out / f"gate.{job.options.figures}")

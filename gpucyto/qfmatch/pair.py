@@ -67,6 +67,8 @@ def match_clusters(
     cofactor: Cofactor | None = None,
     compensation: "Table | None" = None,
     dataset: int | None = None,
+    gate: PathLike | None = None,
+    gate_population: str | None = None,
     backend: BackendName = "auto",
     progress: bool = False,
     out: PathLike | None = None,
@@ -125,13 +127,14 @@ def match_clusters(
             result = _match_sides(sides[0], sides[1], batch.recipe.markers, settings, backend)
         if job.out:
             with job.stage("Tables and figures"):
-                from gpucyto.qfmatch.output import write_match  # Matplotlib takes a second to import
+                from gpucyto.qfmatch.output import write_gate, write_match  # Matplotlib takes a second to import
 
                 names, codes = result.shared_codes()
                 numbers = write_key(names, job.out)
                 for side, own_codes in zip(sides, codes, strict=True):
                     write_copy(job.out, side.values, numbers[own_codes])
                 write_match(result, job.out, figures)
+                write_gate(batch, job)
     return result
 
 

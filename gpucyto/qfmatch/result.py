@@ -160,7 +160,10 @@ class MatchResult:
         names = [*first.labels.names, *(renaming[name] for name in self.only_in_b)]
         places = {name: place for place, name in enumerate(names, 1)}
         recode = np.array([0, *(places[renaming[name]] for name in second.labels.names)])
-        return names, [first.labels.codes, recode[second.labels.codes]]
+        return names, [
+            first.values.for_all_events(first.labels.codes),
+            second.values.for_all_events(recode[second.labels.codes]),
+        ]
 
     def match_of(self, population: Any) -> Match:
         """The match that holds a label of a. A match stands for itself."""

@@ -31,7 +31,7 @@ class MakeOffer:
 def shared_in_batch(batch: Batch, settings: MatchSettings, job: Job) -> list[SharedPopulations]:
     """For each sample, from one read of it. Every sample has events."""
     spool = Spool()
-    task = MakeOffer(settings.for_spade, job.backend, sum(batch.sizes))
+    task = MakeOffer(settings.for_spade, job.backend, batch.expected_events)
     offers = {at: spool.keep(offer) for at, offer in job.map("Sampling", task, batch.inputs, checkpoint=Offer)}
     with job.stage("Finding populations"):
         return _find([offers[at] for at in sorted(offers)], batch.recipe.markers, settings, job.host_backend)

@@ -44,14 +44,13 @@ def write_copy(folder: Path, values: Values, labels: Array, populations: NamedCo
     original = values.sample.source.file
     if original is None:
         table = pd.DataFrame({LABEL_CHANNEL: labels})
-        if populations:
+        if populations and populations.names:
             table["population"] = pd.Categorical.from_codes(populations.codes - 1, populations.names)
         write_table(path, table)
     elif populations:
         names = {POPULATION_CHANNEL.upper(): json.dumps(dict(enumerate(populations.names, 1)))}
-        write_labelled_copy(
-            path, original, values.stored, {POPULATION_CHANNEL: populations.codes, LABEL_CHANNEL: labels}, names
-        )
+        channels = {POPULATION_CHANNEL: populations.codes} if populations.names else {}
+        write_labelled_copy(path, original, values.stored, channels | {LABEL_CHANNEL: labels}, names)
     else:
         write_labelled_copy(path, original, values.stored, {LABEL_CHANNEL: labels}, {})
 

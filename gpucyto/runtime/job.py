@@ -12,7 +12,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, get_args
 
 import pandas as pd
 
@@ -52,9 +52,11 @@ class RunOptions(Options):
 
 
 class Job:
-    def __init__(self, options: RunOptions, recipe: Recipe | None) -> None:
+    def __init__(self, options: RunOptions, recipe: Recipe | None, *, may_keep_none: bool = False) -> None:
         self.options = options
         self.recipe = recipe
+        self.may_keep_none = may_keep_none  # whether the run goes on when the gate leaves a sample empty
+        self.in_gate: dict[str, int] = {}  # events, of the samples that have been read
         self.folder: RunFolder | None = None
         self.seconds: dict[str, float] = {}  # by stage
         self.checksums: dict[str, int] = {}  # of the samples that this attempt has read, in a run with a folder
@@ -91,9 +93,19 @@ class Job:
 
     def read(self, sample: Input) -> Values:
         """One sample's values in this process, fit for a labelled copy."""
-        checksum, values = self._reading(_unchanged, for_copies=True)((sample, ()))
-        self._note(sample, checksum)
+        receipt, values = self._reading(_unchanged, for_copies=True)((sample, ()))
+        self._note(sample, receipt)
         return values
+
+    def events_in_gate(self, batch: Batch) -> pd.DataFrame:
+        """A row per sample, once all have been read. Stops the run if the gate has kept nothing."""
+        table = pd.DataFrame({"events": batch.sizes}, pd.Index(batch.names, name="sample"))
+        if batch.recipe.gate:
+            table["in_gate"] = [self.in_gate.get(name, 0) for name in batch.names]
+            table["gate_percent"] = 100 * table["in_gate"] / table["events"]
+            if not table["in_gate"].any():
+                raise batch.recipe.keeps_nothing("any sample")
+        return table
 
     def check(self, inputs: Sequence[Input]) -> None:
         """Read the samples that have not been read yet, so that a bad or changed one stops the run now."""
@@ -138,11 +150,11 @@ class Job:
                 yield index, folder.load(f"{stage}-{index}", checkpoint)
 
         with self.stage(stage, sum(inputs[index].source.size for index in todo)) as advance:
-            for index, (checksum, result) in self.executor.map(self._reading(task, for_copies=bool(copies)), todo):
+            for index, (receipt, result) in self.executor.map(self._reading(task, for_copies=bool(copies)), todo):
                 source = inputs[index].source
-                self._note(inputs[index], checksum)
+                self._note(inputs[index], receipt)
                 if folder:
-                    folder.store(f"{stage}-{index}", result, {source.name: checksum})
+                    folder.store(f"{stage}-{index}", result, {source.name: receipt.checksum})
                 advance(source.size)
                 yield index, result
 
@@ -165,12 +177,15 @@ class Job:
 
     def _reading(self, task: Callable[..., Result], *, for_copies: bool) -> "_ReadAndRun[Result]":
         assert self.recipe, "a job with no batch has no samples to read"
-        return _ReadAndRun(self.recipe, task, exact=for_copies and bool(self.out), with_checksum=bool(self.folder))
+        exact = for_copies and bool(self.out)
+        return _ReadAndRun(self.recipe, task, exact, with_checksum=bool(self.folder), may_keep_none=self.may_keep_none)
 
-    def _note(self, sample: Input, checksum: int) -> None:
+    def _note(self, sample: Input, receipt: "_Receipt") -> None:
         """Stop if a sample differs from what this attempt, or an earlier one, has read."""
+        name = sample.source.name
+        checksum = receipt.checksum
+        self.in_gate[name] = receipt.in_gate
         if self.folder:
-            name = sample.source.name
             if self.checksums.setdefault(name, checksum) != checksum:
                 raise changed_error(sample.source)
             if self.folder.checksums.get(name, checksum) != checksum:
@@ -184,12 +199,14 @@ def start_job(
     options: RunOptions,
     settings: Mapping[str, Any],
     given: Mapping[str, Any] | None = None,
+    *,
+    may_keep_none: bool = False,
 ) -> Iterator[Job]:
     """A job that owns the output folder, if there is one, and marks it finished unless the work raises.
 
     `settings` go into run.json. `given` stands for whatever else decides the result, such as a design table.
     """
-    job = Job(options, batch.recipe if batch else None)
+    job = Job(options, batch.recipe if batch else None, may_keep_none=may_keep_none)
     if options.out is None:
         yield job
         return
@@ -212,6 +229,11 @@ def own_version() -> str:
         return "not installed"
 
 
+class _Receipt(NamedTuple):
+    checksum: int
+    in_gate: int
+
+
 @dataclass(frozen=True)
 class _ReadAndRun(Generic[Result]):
     """What runs where the sample is read: the recipe, and then the task."""
@@ -220,12 +242,13 @@ class _ReadAndRun(Generic[Result]):
     task: Callable[..., Result]
     exact: bool
     with_checksum: bool
+    may_keep_none: bool
 
-    def __call__(self, item: tuple[Input, tuple[Any, ...]]) -> tuple[int, Result]:
+    def __call__(self, item: tuple[Input, tuple[Any, ...]]) -> tuple[_Receipt, Result]:
         sample, extra = item
-        values = self.recipe.apply(sample, exact=self.exact)
+        values = self.recipe.apply(sample, exact=self.exact, may_keep_none=self.may_keep_none)
         checksum = _checksum(values) if self.with_checksum else 0
-        return checksum, self.task(values, *extra)
+        return _Receipt(checksum, len(values.points)), self.task(values, *extra)
 
 
 def _checksum(values: Values) -> int:

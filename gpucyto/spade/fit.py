@@ -56,6 +56,8 @@ def fit_spade(
     cofactor: Cofactor | None = None,
     compensation: "Table | None" = None,
     dataset: int | None = None,
+    gate: PathLike | None = None,
+    gate_population: str | None = None,
     radius_multiple: float | None = None,
     radius_cap: float | None = None,
     outlier_percentile: float | None = None,
@@ -119,7 +121,7 @@ def run_spade(
     if settings.k > sum(batch.sizes):
         raise InputError(f"k is {settings.k:,}, but the samples have only {sum(batch.sizes):,} events. Lower k.")
     annotations = Annotations.read(design, groups, batch, settings.k)
-    with start_job("spade", batch, options, asdict(settings), annotations.contents()) as job:
+    with start_job("spade", batch, options, asdict(settings), annotations.contents(), may_keep_none=True) as job:
         if options.out is not None and job.is_finished:
             job.check(batch.inputs)
             return load_run(options.out)
@@ -156,12 +158,13 @@ class Cluster:
 def _pool_batch(batch: Batch, settings: Settings, job: Job) -> tuple[Pooled, pd.DataFrame]:
     """The pooled cells, and a table of each sample's densities."""
     densities = np.empty((len(batch.inputs), len(DIAGNOSTICS)))
-    task = Downsample(settings, job.backend, sum(batch.sizes))
+    task = Downsample(settings, job.backend, batch.expected_events)
 
     def one_at_a_time() -> Iterator[Downsampled]:
         for index, sample in job.map("Downsampling", task, batch.inputs, checkpoint=Downsampled):
             densities[index] = sample.diagnostics
             yield sample
+        job.events_in_gate(batch)  # which stops the run if there are none
 
     pooled = pool_cells(one_at_a_time(), settings)
     return pooled, pd.DataFrame(densities, list(batch.names), DIAGNOSTICS).astype({"kept": int, "outliers": int})

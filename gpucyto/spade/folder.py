@@ -1,9 +1,12 @@
 """The tables of a SPADE run's folder: writing them, and reading them back."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
+from gpucyto.engine.arrays import Array
 from gpucyto.errors import InputError
 from gpucyto.io.gml import write_gml
 from gpucyto.io.tables import read_written_table, write_table
@@ -13,23 +16,34 @@ from gpucyto.spade.saved import TREE_FILE, FittedTree
 from gpucyto.spade.tables import SpadeTables
 
 
-def write_tables(result: SpadeTables, folder: Path) -> None:
+def write_core_tables(result: SpadeTables, folder: Path) -> None:
+    """All that `read_tables` needs."""
     result.save(folder / TREE_FILE)
     tables = {
         "nodes": result.nodes,
-        "counts": result.counts.reset_index(allow_duplicates=True),
         "samples": result.diagnostics.reset_index(),
+        "distributions": result.distributions,
+        "design": None if result.design is None else result.design.reset_index(),
+        "groups": None if result.groups is None else result.groups.reset_index(),
+        "group_statistics": result.group_statistics,
+    }
+    for name, table in tables.items():
+        if table is not None:
+            write_table(folder / f"{name}.csv", table)
+
+
+def write_tables(result: SpadeTables, folder: Path) -> None:
+    write_core_tables(result, folder)
+    tables = {
+        "counts": result.counts.reset_index(allow_duplicates=True),
         "edges": pd.DataFrame(result.edges, columns=["parent", "child"]).assign(support=result.support),
     }
-    if result.design is not None:
-        tables["design"] = result.design.reset_index()
+    if result.has_references:
         tables["fold"] = result.fold_changes()
     if result.groups is not None:
-        tables["groups"] = result.groups.reset_index()
         tables["populations"] = result.populations.reset_index()
         tables["group_counts"] = result.group_counts.reset_index(allow_duplicates=True)
-        tables["group_statistics"] = result.group_statistics
-        if result.design is not None:
+        if result.has_references:
             tables["group_fold"] = result.fold_changes(by_group=True)
     for name, table in tables.items():
         write_table(folder / f"{name}.csv", table)
@@ -39,9 +53,18 @@ def write_tables(result: SpadeTables, folder: Path) -> None:
     write_gml(folder / "mst.gml", centers, nodes, result.model.positions, tables["edges"])
 
 
-def read_tables(folder: Path, kind: type[FittedTree]) -> SpadeTables:
+def read_run(folder: Path, kind: type[FittedTree]) -> SpadeTables:
     """`kind` is the class of the result's model."""
-    record = read_record(folder)
+    return read_tables(folder, kind, partial(StoredLabels.of_run, folder, read_record(folder)["files"]))
+
+
+def read_run_design(folder: Path) -> pd.DataFrame | None:
+    path = folder / "design.csv"
+    return read_written_table(path, text=None).set_index("file") if path.exists() else None
+
+
+def read_tables(folder: Path, kind: type[FittedTree], labels_of: Callable[[list[str]], Sequence[Array]]) -> SpadeTables:
+    """`labels_of` is given the samples' names."""
     model = kind.load(folder)
     nodes = read_written_table(folder / "nodes.csv", text=["sample"])
     diagnostics = read_written_table(folder / "samples.csv", text=["sample", "file"]).set_index("sample")
@@ -50,11 +73,13 @@ def read_tables(folder: Path, kind: type[FittedTree]) -> SpadeTables:
     if "node" not in nodes or not expected.equals(pd.MultiIndex.from_frame(nodes[["sample", "node"]])):
         raise InputError(f"{folder / 'nodes.csv'} has been changed: it needs a row per sample and node, in order.")
 
-    design = groups = group_statistics = None
-    if (folder / "design.csv").exists():
-        design = read_written_table(folder / "design.csv", text=None).set_index("file")
+    groups = group_statistics = distributions = None
+    if (folder / "distributions.csv").exists():
+        distributions = read_written_table(folder / "distributions.csv", text=["sample", "marker"])
     if (folder / "groups.csv").exists():
         groups = read_written_table(folder / "groups.csv", text=["group"]).set_index("node")["group"]
         group_statistics = read_written_table(folder / "group_statistics.csv", text=["sample", "group"])
-    labels = StoredLabels.of_run(folder, record["files"], list(diagnostics.index))
-    return SpadeTables(model, labels, nodes, diagnostics, design, groups, group_statistics)
+    labels = labels_of(list(diagnostics.index))
+    return SpadeTables(
+        model, labels, nodes, diagnostics, read_run_design(folder), groups, group_statistics, distributions
+    )

@@ -19,6 +19,7 @@ from gpucyto.spade.groups import CheckedGroups, checked_groups, groups_of
 from gpucyto.spade.saved import FittedTree
 from gpucyto.spade.steps.tree import Tree
 from gpucyto.spade.tables import SpadeTables
+from gpucyto.stats.quality import MEASURED_EVENTS, UsualSample, distribution_table, percentiles_of, with_flags
 from gpucyto.stats.summary import Summary, summarise, summary_table
 
 
@@ -50,6 +51,7 @@ class Labelled:
     far_events: int
     counts: Array  # of the nodes, and then of the groups
     values: Array  # their statistics
+    percentiles: Array  # of the sample's antibodies
 
     def summary(self, rows: slice) -> Summary:
         return Summary(self.counts[rows], self.values[:, rows])
@@ -66,7 +68,8 @@ class Label:
     folder: Path | None
 
     def __call__(self, sample: Values) -> Labelled:
-        labels, distances = self.tree.upsample(sample.points, get_backend(self.backend))
+        nodes, distances = self.tree.upsample(sample.points, get_backend(self.backend))
+        labels = sample.for_all_events(nodes)
         columns = list(sample.sample.columns.values())
         transforms = list(sample.transforms.values())
         summaries = [summarise(sample.linear, columns, transforms, labels, self.tree.k)]
@@ -80,6 +83,7 @@ class Label:
             far_events=int((distances > self.tree.far_distance).sum()),
             counts=np.concatenate([each.counts for each in summaries]),
             values=np.hstack([each.values for each in summaries]),
+            percentiles=percentiles_of(sample.transformed(sample.sample.antibodies, at_most=MEASURED_EVENTS)),
         )
 
 
@@ -99,25 +103,28 @@ def label_batch(
     task = Label(tree, group_of_node, names, job.backend, folder)
     results = job.gather("Upsampling", task, batch.inputs, checkpoint=Labelled, copies=copies)
 
+    diagnostics = job.events_in_gate(batch)
+    sizes = diagnostics.get("in_gate", diagnostics["events"]).to_numpy()
+
     def table(rows: slice, labels: pd.Index) -> pd.DataFrame:
         markers = [list(sample.columns) for sample in batch.inputs]
-        return summary_table([each.summary(rows) for each in results], batch.names, markers, batch.sizes, labels)
+        return summary_table([each.summary(rows) for each in results], batch.names, markers, sizes.tolist(), labels)
 
-    diagnostics = pd.DataFrame(
-        {
-            "file": [str(path or "") for path in batch.paths.values()],
-            "events": batch.sizes,
-            "far_percent": 100 * np.array([each.far_events for each in results]) / np.maximum(batch.sizes, 1),
-            "flags": ["" if size else "no events" for size in batch.sizes],
-        },
-        pd.Index(batch.names, name="sample"),
-    )
+    antibodies = [sample.antibodies for sample in batch.inputs]
+    distributions = distribution_table(batch.names, antibodies, [each.percentiles for each in results])
+    diagnostics.insert(0, "file", [str(path or "") for path in batch.paths.values()])
+    diagnostics["far_percent"] = 100 * np.array([each.far_events for each in results]) / np.maximum(sizes, 1)
+    usual = model.usual_sample or UsualSample.of(diagnostics, distributions, model.recipe.markers)
+    diagnostics = with_flags(diagnostics, distributions, model.recipe.markers, usual)
+    if densities is not None:  # the batch is the tree's own
+        model = replace(model, usual_sample=usual)
     result = SpadeTables(
         model,
         labels=StoredLabels.of_files(copies) if copies else tuple(each.labels for each in results),
         nodes=table(slice(tree.k), pd.RangeIndex(1, tree.k + 1, name="node")),
         diagnostics=diagnostics if densities is None else diagnostics.join(densities),
         design=annotations.design,
+        distributions=distributions,
     )
     if groups is not None:
         statistics = table(slice(tree.k, None), pd.Index(names, name="group"))
@@ -127,5 +134,5 @@ def label_batch(
             from gpucyto.spade.plots import write_figures  # Matplotlib takes a second to import
 
             write_tables(result, job.out)
-            write_figures(result, job.out, job.options.figures)
+            write_figures(result, job.out, job.options.figures, batch.gate_view)
     return result

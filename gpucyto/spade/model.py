@@ -1,10 +1,13 @@
 """Labelling later samples with a tree, and the two objects that can: a model and a result."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import pandas as pd
+
 from gpucyto.docstrings import documented
+from gpucyto.io.design import design_for
 from gpucyto.io.sources import Samples
 from gpucyto.options import (
     BackendName,
@@ -20,12 +23,15 @@ from gpucyto.options import (
 from gpucyto.preprocess.infer import Reading
 from gpucyto.preprocess.reading import open_later
 from gpucyto.runtime.job import RunOptions, start_job
-from gpucyto.spade.folder import read_tables
+from gpucyto.spade.compare import compare
+from gpucyto.spade.folder import read_run_design
 from gpucyto.spade.labelling import Annotations, label_batch
 from gpucyto.spade.saved import FittedTree
+from gpucyto.spade.stored import tables_of
 from gpucyto.spade.tables import SpadeTables
 
 if TYPE_CHECKING:
+    from anndata import AnnData
     from distributed import Client
 
 
@@ -41,6 +47,8 @@ def apply_tree(
     cofactor: Cofactor | None = None,
     compensation: "Table | None" = None,
     dataset: int | None = None,
+    gate: PathLike | None = None,
+    gate_population: str | None = None,
     backend: BackendName = "auto",
     client: "Client | None" = None,
     progress: bool = False,
@@ -65,7 +73,7 @@ def apply_tree(
     Returns
     -------
     SpadeResult
-        Its ``diagnostics["far_percent"]`` is the percent of each sample that is unlike anything in the tree.
+        Its ``diagnostics["flags"]`` marks samples that differ from the tree's own, such as dim ones.
 
     Examples
     --------
@@ -79,10 +87,17 @@ def apply_tree(
     model = _model_of(tree)
     batch = open_later(samples, model.recipe, reading)
     annotations = Annotations.read(design, groups, batch, model.tree.k)
+    if (
+        design is None
+        and (earlier := _design_of(tree)) is not None
+        and all(each.source.has_own_name for each in batch.inputs)
+    ):
+        annotations = replace(annotations, design=design_for(earlier, batch.names))
     given = annotations.contents() | {"tree": model.tree.digest(), "its groups": model.groups.to_csv()}
-    with start_job("apply", batch, options, asdict(model.settings), given) as job:
+    with start_job("apply", batch, options, asdict(model.settings), given, may_keep_none=True) as job:
         if out is not None:
             job.check(batch.inputs)  # so that no copy is written unless every sample is sound
+            job.events_in_gate(batch)
             if job.is_finished:
                 return load_run(out)
         return SpadeResult.of(label_batch(batch, model, annotations, job))
@@ -112,21 +127,24 @@ class SpadeResult(SpadeTables):
     model : SpadeModel
         The tree, for later samples.
     labels : sequence of numpy.ndarray
-        Each event's node, per sample. Those of a run folder are read from it when they are asked for.
+        Each event's node, per sample, or 0 outside the gate. Those of a run folder are read when asked for.
     nodes : pandas.DataFrame
         A row per sample and node: its count, its percent, and each marker's statistics.
     diagnostics : pandas.DataFrame
-        A row per sample.
+        A row per sample, with ``flags``: what looks wrong with it, or ``""``.
     design : pandas.DataFrame or None
-        A row per sample, with its reference.
+        A row per sample, with its reference and conditions.
     groups : pandas.Series or None
         Each node's population, or each grouped node's group from a table.
     group_statistics : pandas.DataFrame or None
         As `nodes`, with a row per sample and group.
+    distributions : pandas.DataFrame or None
+        A row per sample and antibody, with its percentiles.
     """
 
     model: SpadeModel
     predict = apply_tree
+    compare = compare
 
     @classmethod
     def of(cls, tables: SpadeTables) -> "SpadeResult":
@@ -157,13 +175,16 @@ def load_tree(path: PathLike) -> SpadeModel:
     return SpadeModel.load(Path(path))
 
 
-def load_run(folder: PathLike) -> SpadeResult:
-    """Open the folder of a finished SPADE run.
+def load_run(folder: "PathLike | AnnData", *, key: str = "spade") -> SpadeResult:
+    """Open a finished SPADE run.
 
     Parameters
     ----------
     folder
-        As written by ``gpucyto spade``, ``gpucyto apply``, or their functions with `out`.
+        As written by ``gpucyto spade``, ``gpucyto apply``, or their functions with `out`. Or an AnnData that
+        `tl.spade` has run on.
+    key
+        The `key_added` of the run in an AnnData.
 
     Returns
     -------
@@ -177,10 +198,16 @@ def load_run(folder: PathLike) -> SpadeResult:
     >>> gc.load_run("run").counts.shape
     (10, 2)
     """
-    return SpadeResult.of(read_tables(Path(folder), SpadeModel))
+    return SpadeResult.of(tables_of(folder, SpadeModel, key))
 
 
 def _model_of(tree: SpadeModel | SpadeResult | PathLike) -> SpadeModel:
     if isinstance(tree, SpadeResult):
         return tree.model
     return tree if isinstance(tree, SpadeModel) else load_tree(tree)
+
+
+def _design_of(tree: SpadeModel | SpadeResult | PathLike) -> pd.DataFrame | None:
+    if isinstance(tree, SpadeResult):
+        return tree.design
+    return None if isinstance(tree, SpadeModel) else read_run_design(Path(tree))

@@ -7,8 +7,8 @@ import numpy as np
 from gpucyto.engine.arrays import Array
 from gpucyto.plotting.layout import radii_of, room_for
 from gpucyto.spade.tables import SpadeTables
+from gpucyto.stats.fold import LEAST_EVENTS
 
-FEWEST_EVENTS = 10  # a value that rests on fewer is shown, but does not stretch the colour scale
 NARROWEST_SCALE = 0.25  # of the widest marker's, so that a marker that no cell has does not look bright
 
 
@@ -46,7 +46,7 @@ def node_folds(result: SpadeTables, markers: list[str]) -> NodeValues:
     weights = np.zeros_like(counts)
     weights[own] = np.minimum(counts[own], counts[reference])
     pooled = weighted_mean(values, weights)
-    reach = np.abs(_limits(values, weights, pooled, fewest=FEWEST_EVENTS)).max(axis=1, keepdims=True)
+    reach = np.abs(_limits(values, weights, pooled, fewest=LEAST_EVENTS)).max(axis=1, keepdims=True)
     return NodeValues(values, pooled, np.maximum(reach, narrowest_scale(result) / 2) * [-1, 1])
 
 
@@ -59,7 +59,7 @@ def weighted_mean(values: Array, weights: Array) -> Array:
 
 def _limits(values: Array, weights: Array, pooled: Array, fewest: int) -> Array:
     """Of the samples' values that rest on enough events, and of the pooled ones that rest on `fewest`."""
-    trusted = np.hstack([values[:, weights >= FEWEST_EVENTS], pooled[:, weights.sum(axis=0) >= fewest]])
+    trusted = np.hstack([values[:, weights >= LEAST_EVENTS], pooled[:, weights.sum(axis=0) >= fewest]])
     known = [each[np.isfinite(each)] for each in trusted]
     return np.array([[each.min(), each.max()] if len(each) else [0, 0] for each in known], float)
 

@@ -13,13 +13,15 @@ from gpucyto.docstrings import documented
 from gpucyto.engine.arrays import Array
 from gpucyto.errors import InputError
 from gpucyto.options import Groups
-from gpucyto.plotting import heatmaps, trees
+from gpucyto.plotting import heatmaps, samples, trees
 from gpucyto.plotting.canvas import Page, save
 from gpucyto.plotting.trees import Coloring, TreeShape
-from gpucyto.preprocess.lookup import listed
+from gpucyto.preprocess.gates.view import GateView
+from gpucyto.preprocess.lookup import find_name, listed
 from gpucyto.spade.groups import checked_groups, groups_of
 from gpucyto.spade.node_values import narrowest_scale, node_folds, node_medians, node_radii, weighted_mean
 from gpucyto.spade.report import write_report
+from gpucyto.spade.stored import Run, tables_of
 from gpucyto.spade.tables import SpadeTables
 
 MOST_MARKER_PANELS = 49
@@ -28,7 +30,7 @@ MOST_FOLD_PANELS = 16
 
 @documented
 def plot_tree(
-    result: SpadeTables,
+    result: Run,
     color: str | ArrayLike | None = None,
     *,
     sample: str | None = None,
@@ -42,8 +44,7 @@ def plot_tree(
 
     Parameters
     ----------
-    result
-        A `SpadeResult`.
+    {result}
     color
         A marker, whose scale is shared by all samples. Or a value for each node, such as a column of
         `SpadeResult.population_shares`. By default, each node's percent of the events.
@@ -65,19 +66,20 @@ def plot_tree(
     >>> result = gc.fit_spade(batch.samples, markers=gc.datasets.LINEAGE, k=30, design=batch.design)
     >>> gc.plot_tree(result, "pS6", fold=True).figure.savefig("ps6.png")
     """
+    result = tables_of(result)
     row = _row(result, sample)
     coloring = _coloring(result, color, row, fold)
     if row is not None:
         coloring = coloring._replace(title=f"{coloring.title}, {result.samples[row]}")
     outlined = _groups(result, groups)
     axes: Axes = trees.TREE_PAGE.axes_or_new(ax)
-    trees.draw_tree(axes, _shape(result, row), coloring, outlined)
+    trees.draw_tree(axes, tree_shape(result, row), coloring, outlined)
     return axes
 
 
 @documented
 def plot_marker_grid(
-    result: SpadeTables,
+    result: Run,
     markers: Sequence[str] | None = None,
     *,
     sample: str | None = None,
@@ -88,8 +90,7 @@ def plot_marker_grid(
 
     Parameters
     ----------
-    result
-        A `SpadeResult`.
+    {result}
     markers
         By default, those that the tree was built on.
     {sample}
@@ -109,18 +110,17 @@ def plot_marker_grid(
     >>> gc.plot_marker_grid(result, ["CD3", "CD4", "CD8", "CD20"]).shape
     (2, 2)
     """
+    result = tables_of(result)
     row = _row(result, sample)
     colorings = [_coloring(result, name, row, fold) for name in listed(result.markers if markers is None else markers)]
     axes = trees.grid_page(result.model.positions, len(colorings)).axes_or_new(axes)
-    if np.size(axes) < len(colorings):
-        raise InputError(f"{len(colorings)} markers need as many axes, not {np.size(axes)}.")
-    trees.draw_grid(axes, _shape(result, row), colorings)
+    trees.draw_grid(_enough(axes, colorings), tree_shape(result, row), colorings)
     return axes
 
 
 @documented
 def plot_heatmap(
-    result: SpadeTables,
+    result: Run,
     markers: Sequence[str] | None = None,
     *,
     sample: str | None = None,
@@ -131,8 +131,7 @@ def plot_heatmap(
 
     Parameters
     ----------
-    result
-        A `SpadeResult`.
+    {result}
     markers
         By default, those that the tree was built on.
     {sample}
@@ -151,6 +150,7 @@ def plot_heatmap(
     >>> result = gc.fit_spade(gc.datasets.simulate_batch(samples=1, events=2000).samples, k=30)
     >>> gc.plot_heatmap(result, groups=True).figure.savefig("populations.png")
     """
+    result = tables_of(result)
     names = [result.find_marker(name) for name in listed(result.markers if markers is None else markers)]
     row = _row(result, sample)
     shown = _groups(result, groups)
@@ -173,6 +173,49 @@ def plot_heatmap(
     heatmaps.draw_populations(
         axes, scaled, 100 * members.sum(axis=1) / max(counts.sum(), 1), table["stability"].to_numpy()
     )
+    return axes
+
+
+@documented
+def plot_distributions(result: Run, markers: Sequence[str] | None = None, *, axes: Any = None) -> Any:
+    """Draw each marker's distribution in each sample, as cumulative curves. A dim sample's lie to the left.
+
+    Among more than 18 samples, only the flagged ones have colours.
+
+    Parameters
+    ----------
+    {result}
+    markers
+        By default, those that the tree was built on.
+    axes
+        An array of Matplotlib axes, at least one for each marker. By default, those of a new figure.
+
+    Returns
+    -------
+    numpy.ndarray
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> result = gc.fit_spade(gc.datasets.simulate_batch(events=1000, markers=6).samples, k=20)
+    >>> gc.plot_distributions(result).flat[0].figure.savefig("distributions.png")
+    """
+    result = tables_of(result)
+    if result.distributions is None:
+        raise InputError("This run is of format 1, which has no distributions. Apply its tree to its files.")
+    antibodies = result.distributions["marker"].unique().tolist()
+    typed = listed(result.markers if markers is None else markers)
+    names = [antibodies[find_name(name, antibodies, "the run")] for name in typed]
+    if axes is None:
+        axes = samples.distributions_page(len(names)).axes_or_new(None)
+        np.ravel(axes)[0].figure.get_layout_engine().set(rect=(0, 0, 0.82, 1))  # room for the legend
+    samples.draw_distributions(_enough(axes, names), result.distributions, names, result.diagnostics["flags"])
+    return np.atleast_1d(axes)
+
+
+def _enough(axes: Any, panels: Sequence[object]) -> Any:
+    if np.size(axes) < len(panels):
+        raise InputError(f"{len(panels)} markers need as many axes, not {np.size(axes)}.")
     return axes
 
 
@@ -214,7 +257,7 @@ def save_figure(
     save(axes, path)
 
 
-def write_figures(result: SpadeTables, folder: Path, suffix: str) -> None:
+def write_figures(result: SpadeTables, folder: Path, suffix: str, gate: GateView | None) -> None:
     """The report and the figures of a run's folder."""
     write_report(result, folder / "report.html")
     figures = folder / "figures"
@@ -223,23 +266,28 @@ def write_figures(result: SpadeTables, folder: Path, suffix: str) -> None:
     if result.groups is not None:
         save_figure(result, figures / f"populations.{suffix}", heatmap=True)
     save_figure(result, figures / f"markers.{suffix}", result.markers[:MOST_MARKER_PANELS])
-    if result.design is not None and result.design["reference"].any():
+    if result.has_references and result.signalling_markers:
         save_figure(result, figures / f"fold.{suffix}", _most_changed(result)[:MOST_FOLD_PANELS], fold=True)
+    antibodies = [*result.markers, *result.signalling_markers][:MOST_MARKER_PANELS]
+    axes = samples.distributions_page(len(antibodies)).grid_for_file(right=2.4)
+    save(plot_distributions(result, antibodies, axes=axes), figures / f"distributions.{suffix}")
+    if gate:
+        samples.write_gate(gate, figures / f"gate.{suffix}")
 
 
 def _most_changed(result: SpadeTables) -> list[str]:
-    """The antibodies, by how far the nodes that change most do so in the median sample."""
+    """The signalling markers, by how far the nodes that change most do so in the median sample."""
     folds = result.fold_changes()
     by_node = folds.filter(regex="^fold_").groupby(folds["node"]).median()
     ranked = by_node.abs().quantile(0.9).sort_values(ascending=False).index.str.removeprefix("fold_")
-    return [name for name in ranked if name not in result.model.recipe.technical]
+    return [name for name in ranked if name in result.signalling_markers]
 
 
 def _row(result: SpadeTables, sample: str | None) -> int | None:
     return None if sample is None else result.samples.index(result.find_sample(sample))
 
 
-def _shape(result: SpadeTables, row: int | None) -> TreeShape:
+def tree_shape(result: SpadeTables, row: int | None) -> TreeShape:
     return TreeShape(
         result.model.positions, node_radii(result)[-1 if row is None else row], result.edges, result.support
     )
@@ -267,7 +315,7 @@ def _coloring(result: SpadeTables, color: Any, row: int | None, fold: bool) -> C
 
 def _by_median(result: SpadeTables, marker: str, row: int | None) -> Coloring:
     medians = node_medians(result, [marker])
-    return Coloring(medians.of_sample(row)[0], medians.limits[0], marker, unit="median")
+    return Coloring(medians.of_sample(row)[0], medians.limits[0], marker, unit="transformed median")
 
 
 def _by_fold(result: SpadeTables, marker: str, row: int | None) -> Coloring:
@@ -275,7 +323,11 @@ def _by_fold(result: SpadeTables, marker: str, row: int | None) -> Coloring:
         raise InputError(f"{result.samples[row]} has no reference, so it has no fold change.")
     folds = node_folds(result, [marker])
     return Coloring(
-        folds.of_sample(row)[0], folds.limits[0], f"{marker} fold change", trees.FOLD_COLORS, "difference of medians"
+        folds.of_sample(row)[0],
+        folds.limits[0],
+        f"{marker} fold change",
+        trees.FOLD_COLORS,
+        "difference of transformed medians",
     )
 
 

@@ -13,7 +13,7 @@ from gpucyto.spade.node_values import NodeValues, node_folds, node_medians, node
 from gpucyto.spade.tables import SpadeTables
 
 
-def write_report(result: SpadeTables, path: PathLike) -> None:
+def write_report(result: SpadeTables, path: PathLike, comparisons: Any = ()) -> None:
     """Write the interactive page of a SPADE result: one file that works offline, and holds no events.
 
     Parameters

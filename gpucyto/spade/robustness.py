@@ -19,6 +19,7 @@ from gpucyto.options import (
     Cofactor,
     Markers,
     PanelTable,
+    PathLike,
     Preset,
     Table,
     TransformName,
@@ -53,6 +54,8 @@ def noise_robustness(
     cofactor: Cofactor | None = None,
     compensation: "Table | None" = None,
     dataset: int | None = None,
+    gate: PathLike | None = None,
+    gate_population: str | None = None,
     radius_multiple: float | None = None,
     radius_cap: float | None = None,
     outlier_percentile: float | None = None,
@@ -126,6 +129,8 @@ def marker_robustness(
     cofactor: Cofactor | None = None,
     compensation: "Table | None" = None,
     dataset: int | None = None,
+    gate: PathLike | None = None,
+    gate_population: str | None = None,
     radius_multiple: float | None = None,
     radius_cap: float | None = None,
     outlier_percentile: float | None = None,
@@ -204,8 +209,8 @@ def compare_trees(first: SpadeResult, second: SpadeResult) -> dict[str, float]:
     nodes = []
     groups = []
     distances = []
-    for result in (first, second):
-        labels = np.concatenate(list(result.labels)) - 1
+    both = np.array([np.concatenate(list(result.labels)) for result in (first, second)])
+    for result, labels in zip((first, second), both[:, both.all(axis=0)] - 1, strict=True):  # in both gates
         start, end = labels[(np.random.default_rng(0).random((2, EVENT_PAIRS)) * len(labels)).astype(int)]
         nodes.append(labels)
         groups.append(pd.factorize(result.suggest_groups())[0][labels])

@@ -21,6 +21,7 @@ from gpucyto.preprocess.saved import recipe_from_json, recipe_to_json, with_chec
 from gpucyto.spade.steps.settings import MAX_POOL, Settings
 from gpucyto.spade.steps.tree import Tree
 from gpucyto.spade.tree_formats import tree_from_format_1, tree_from_stored, tree_to_stored
+from gpucyto.stats.quality import UsualSample
 
 TREE_FILE = "tree.npz"
 TREE_FORMAT = 2
@@ -46,6 +47,7 @@ class FittedTree:
     settings: Settings
     chosen_groups: pd.Series | None = field(default=None, repr=False)  # None stands for the automatic populations
     saved_positions: Array | None = field(default=None, repr=False)
+    usual_sample: UsualSample | None = field(default=None, repr=False)  # of the tree's own batch, if that is known
 
     @cached_property
     def positions(self) -> Array:
@@ -88,6 +90,7 @@ class FittedTree:
             **recipe_to_json(self.recipe),
             "settings": asdict(self.settings),
             "groups": [[int(node), name] for node, name in self.groups.items()],
+            "usual_sample": self.usual_sample and asdict(self.usual_sample),
             **numbers,
         }
         with writing(Path(path)) as file:
@@ -129,4 +132,5 @@ class FittedTree:
         has_its_nodes = groups is None or groups.index.isin(range(1, tree.k + 1)).all()
         if positions.shape != (tree.k, 2) or not all_finite(positions) or not has_its_nodes:
             raise ValueError("its parts do not fit together")
-        return cls(tree, recipe, settings, groups, positions)
+        usual = UsualSample(**about["usual_sample"]) if about.get("usual_sample") else None
+        return cls(tree, recipe, settings, groups, positions, usual)

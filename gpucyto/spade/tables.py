@@ -11,17 +11,17 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from gpucyto.engine.arrays import Array
-from gpucyto.errors import InputError
-from gpucyto.io.design import find_sample, read_design
+from gpucyto.errors import InputError, check_integer
+from gpucyto.io.design import SampleFinder, read_design
 from gpucyto.options import Design, PathLike
 from gpucyto.preprocess.lookup import find_name
 from gpucyto.spade.saved import FittedTree
-from gpucyto.stats.fold import fold_table
+from gpucyto.stats.fold import LEAST_EVENTS, fold_table
 
 
 @dataclass(frozen=True, eq=False)
 class SpadeTables:
-    """All of a `SpadeResult` but `predict`, which belongs with the code that runs on samples."""
+    """All of a `SpadeResult` but `predict` and `compare`, which are built on this."""
 
     model: FittedTree
     labels: Sequence[Array] = field(repr=False)
@@ -30,6 +30,7 @@ class SpadeTables:
     design: pd.DataFrame | None = field(default=None, repr=False)
     groups: pd.Series | None = field(default=None, repr=False)
     group_statistics: pd.DataFrame | None = field(default=None, repr=False)
+    distributions: pd.DataFrame | None = field(default=None, repr=False)
 
     @property
     def k(self) -> int:
@@ -60,6 +61,11 @@ class SpadeTables:
     def measured_markers(self) -> list[str]:
         """All markers that have statistics."""
         return [column.removeprefix("median_") for column in self.nodes if column.startswith("median_")]
+
+    @property
+    def signalling_markers(self) -> list[str]:
+        """The antibodies that the tree was not built on."""
+        return [name for name in self.measured_markers if name not in (*self.markers, *self.model.recipe.technical)]
 
     @property
     def samples(self) -> list[str]:
@@ -117,7 +123,9 @@ class SpadeTables:
         values = self.nodes[column].to_numpy().reshape(-1, self.k).T
         return pd.DataFrame(values, pd.RangeIndex(1, self.k + 1, name="node"), self.samples)
 
-    def fold_changes(self, design: "Design | None" = None, *, by_group: bool = False) -> pd.DataFrame:
+    def fold_changes(
+        self, design: "Design | None" = None, *, by_group: bool = False, least_events: int = LEAST_EVENTS
+    ) -> pd.DataFrame:
         """Each sample against its own reference: a row per sample and node, and a ``fold_`` column per marker.
 
         Parameters
@@ -126,14 +134,30 @@ class SpadeTables:
             A table of ``file`` and ``reference``. By default, the one that the run was given.
         by_group
             Whether the rows are groups instead of nodes.
+        least_events
+            A fold change needs so many events on both sides, and a ratio of frequencies on either.
         """
-        samples = self.design if design is None else read_design(design, self._files())
-        if samples is None:
+        samples = self.design_or(design)
+        if samples is None or not samples["reference"].any():
             raise InputError("Fold changes need a design table, with the columns file and reference.")
         table = self.group_statistics if by_group else self.nodes
         if table is None:
             raise InputError("The run was given no groups.")
-        return fold_table(table, samples["reference"])
+        return fold_table(
+            table, samples["reference"], self.counts.sum(), check_integer("least_events", least_events, 1)
+        )
+
+    def design_or(self, other: "Design | None") -> pd.DataFrame | None:
+        """Another design table, if one is given, lined up with the samples. Or else the run's own.
+
+        :meta private:
+        """
+        return self.design if other is None else read_design(other, self._files())
+
+    @property
+    def has_references(self) -> bool:
+        """Whether the run's design gives any sample a reference, for fold changes."""
+        return self.design is not None and bool(self.design["reference"].any())
 
     def suggest_groups(self, count: int | Literal["auto"] = "auto") -> pd.Series:
         """Each node's population, named by its markers. Each is one piece of the tree, and the numbers nest.
@@ -177,7 +201,7 @@ class SpadeTables:
 
     def find_sample(self, typed: str) -> str:
         """The run's name for a sample, from its name, file name or path."""
-        if name := find_sample(str(typed), self._files(), "The run"):
+        if name := self._finder.find(str(typed), "The run"):
             return name
         raise InputError(f'The run has no sample "{typed}". Its first is "{self.samples[0]}".')
 
@@ -185,6 +209,10 @@ class SpadeTables:
         if self.groups is None:
             raise InputError("The run was given no groups.")
         return self.groups
+
+    @cached_property
+    def _finder(self) -> SampleFinder:
+        return SampleFinder(self._files())
 
     def _files(self) -> dict[str, Path | None]:
         return {str(name): Path(file) if file else None for name, file in self.diagnostics["file"].items()}

@@ -8,21 +8,37 @@ import pandas as pd
 from gpucyto.engine.arrays import Array
 from gpucyto.errors import InputError, check_integer
 
+LEAST_EVENTS = 10  # for a median that is compared with another
 SMALLEST_TESTED = 4  # nodes; the supplement tests groups of more than 3
 
 
-def fold_table(table: pd.DataFrame, references: pd.Series) -> pd.DataFrame:
-    """Differences of transformed medians, and ratios of percents. `table` has a row per sample and node or group."""
+def fold_table(table: pd.DataFrame, references: pd.Series, totals: pd.Series, least_events: int) -> pd.DataFrame:
+    """Differences of transformed medians, and ratios of shares. `table` has a row per sample and node or group.
+
+    `totals` are the samples' events. A difference needs `least_events` on both sides, and a ratio on either.
+    """
     key = table.columns[1]
     pairs = references[references != ""]
     medians = [column for column in table if column.startswith("median_")]
-    by_sample = table.set_index("sample")[[key, "percent", *medians]]
+    by_sample = table.set_index("sample")[[key, "count", *medians]]
     own = by_sample.loc[list(pairs.index)].reset_index()
     reference = by_sample.loc[list(pairs)].reset_index()
 
-    ratio = own["percent"].where(own["percent"] > 0) / reference["percent"].where(reference["percent"] > 0)
-    keys = own[["sample", key]].assign(reference=reference["sample"], log2_frequency_ratio=np.log2(ratio))
+    def shares(side: pd.DataFrame, other: pd.DataFrame) -> pd.Series:
+        """No events count as half of one, which keeps the ratio finite, but never as more than the other side has."""
+        events = side["sample"].map(totals.where(totals > 0))
+        at_most = np.minimum(0.5 / events, other["count"] / other["sample"].map(totals))
+        return (side["count"] / events).where(side["count"] > 0, at_most.where(at_most > 0))
+
+    ratios = np.log2(shares(own, reference) / shares(reference, own))
+    keys = own[["sample", key]].assign(
+        reference=reference["sample"],
+        count=own["count"],
+        reference_count=reference["count"],
+        log2_frequency_ratio=ratios.where(np.maximum(own["count"], reference["count"]) >= least_events),
+    )
     folds = (own[medians] - reference[medians]).rename(columns=lambda name: name.replace("median_", "fold_", 1))
+    folds.loc[np.minimum(own["count"], reference["count"]) < least_events] = np.nan
     return pd.concat([keys, folds], axis=1)
 
 

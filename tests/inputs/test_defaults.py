@@ -294,3 +294,8 @@ def test_a_column_of_text_is_never_dropped_in_silence():
     assert open_batch(frame).recipe.left_out == {"note": "not numbers"}
     with pytest.raises(gc.InputError, match="CD19 holds text"):
         open_batch(frame.assign(CD19="1 234"))
+
+
+def test_bare_arrays_of_channel_values_need_not_look_alike():
+    values = np.round(220 + 150 * np.arcsinh(stained() / 200)).clip(0, 1023)
+    np.testing.assert_array_equal(open_batch([values, values[:50]]).points()[1], values[:50])

@@ -175,7 +175,6 @@ def test_design_panel_and_group_tables(tmp_path, way):
     ("text", "cause"),
     [
         ("sample,reference\na,b\n", 'no column named "file"'),
-        ("file,condition\na,b\n", 'no column named "reference"'),
         ("file,reference\na,c\n", 'reference "c" is not among'),
         ("file,reference\naa,b\n", '"aa", which is not among'),
         ("file,reference\na,b\na,\n", "line 3 lists a a second time"),

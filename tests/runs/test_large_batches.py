@@ -5,6 +5,7 @@ import resource
 import shutil
 import signal
 import subprocess
+import sys
 import threading
 import time
 import tracemalloc
@@ -19,16 +20,28 @@ import gpucyto as gc
 from gpucyto.runtime.clusters import dask_client
 from gpucyto.runtime.executors import InProcess
 
-from helpers import COMMAND, cli, folder_contents
+from helpers import cli, folder_contents
+
+SLOW_READS = """
+import time
+from gpucyto.io.sources import Source
+read = Source.read
+Source.read = lambda *arguments, **options: time.sleep(0.15) or read(*arguments, **options)
+"""
+SLOW_COMMAND = [
+    sys.executable,
+    "-c",
+    f"{SLOW_READS}from gpucyto.cli.main import main; main()",
+]  # so that it can be stopped
 
 
 @pytest.fixture(scope="module")
 def many(tmp_path_factory):
-    return gc.datasets.simulate_batch(12, 4000, 4).write(tmp_path_factory.mktemp("many"))
+    return gc.datasets.simulate_batch(12, 1000, 4).write(tmp_path_factory.mktemp("many"))
 
 
 def arguments(files, out):
-    return ["spade", *files, "--k", 8, "--target-share", 0.3, "--backend", "numpy", "--out", out]  # slow enough to stop
+    return ["spade", *files, "--k", 8, "--out", out]
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +52,7 @@ def expected(many, tmp_path_factory):
 
 
 def started_until(files, out, checkpoint):
-    process = subprocess.Popen([*COMMAND, *map(str, arguments(files, out))], stderr=subprocess.PIPE, text=True)
+    process = subprocess.Popen([*SLOW_COMMAND, *map(str, arguments(files, out))], stderr=subprocess.PIPE, text=True)
     while not list(out.glob(f".unfinished/{checkpoint}-*.npz")):
         assert process.poll() is None, process.stderr.read()
         time.sleep(0.005)
@@ -85,7 +98,7 @@ def test_a_second_run_or_changed_input_never_joins_the_first(many, tmp_path):
 
 def test_a_full_disk_names_the_file_and_leaves_none_half_written(many, expected, tmp_path):
     def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (90_000, 90_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (25_000, 25_000))
 
     done = cli(*arguments(many, tmp_path), ok=False, preexec_fn=limit)
     assert f"{tmp_path}/" in done.stderr.partition(" cannot be written: File too large")[0].splitlines()[-1]
@@ -111,12 +124,16 @@ def test_a_cluster_listens_on_loopback_and_survives_a_killed_worker(many, expect
         }
         assert listening == {"127.0.0.1"}
         victim = next(iter(client.run(os.getpid).values()))
+        client.run(lambda code: exec(code, {}), SLOW_READS)
         command = [*arguments(many, tmp_path), "--scheduler", client.scheduler.address]
         running = threading.Thread(target=cli, args=command)
         running.start()
         while running.is_alive() and not list(tmp_path.glob(".unfinished/Upsampling-*.npz")):
             time.sleep(0.005)
         os.kill(victim, signal.SIGKILL)
+        assert 0 < len(list(tmp_path.glob(".unfinished/Upsampling-*.npz"))) < len(many), (
+            "the run was over before the kill"
+        )
         running.join()
         assert folder_contents(tmp_path) == expected
 

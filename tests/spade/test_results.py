@@ -59,7 +59,9 @@ def test_an_empty_node_is_nan(batch, result):
     empty = few.nodes["count"] == 0
     assert empty.any()
     assert few.nodes[empty].filter(like="_").isna().all(axis=None)
-    assert few.fold_changes({"few": "all"})[empty[:40]].filter(like="_").isna().all(axis=None)
+    folds = few.fold_changes({"few": "all"})[empty[:40]]
+    assert folds.filter(like="fold_").isna().all(axis=None)
+    assert (folds["log2_frequency_ratio"].dropna() <= 0).all()
 
 
 def test_fold_changes_find_the_stimulus_in_b_cells(batch, result):
@@ -72,6 +74,7 @@ def test_fold_changes_find_the_stimulus_in_b_cells(batch, result):
         result.by_node("median_pS6"),
         result.by_node("percent").replace(0, np.nan),
     )
+    medians = medians.where(result.counts >= 10)
     np.testing.assert_array_equal(own["fold_pS6"], medians["donor2_stimulated"] - medians["donor2_reference"])
     np.testing.assert_allclose(
         own["log2_frequency_ratio"], np.log2(percents["donor2_stimulated"] / percents["donor2_reference"])

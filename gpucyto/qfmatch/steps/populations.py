@@ -21,6 +21,15 @@ class Labels:
     codes: Array  # 0 for background, else 1 + the place of the event's cluster in `names`
     names: Array  # of objects
 
+    def among(self, kept: Array | None) -> "Labels":
+        """Of some of the events."""
+        return self if kept is None else Labels(self.codes[kept], self.names).without_empty()
+
+    def without_empty(self) -> "Labels":
+        has_events = np.bincount(self.codes, minlength=len(self.names) + 1)[1:] > 0
+        recode = np.append(0, has_events.cumsum()).astype(self.codes.dtype)
+        return Labels(recode[self.codes], self.names[has_events])
+
 
 @dataclass(frozen=True, eq=False)
 class Populations:

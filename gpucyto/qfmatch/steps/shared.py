@@ -58,8 +58,7 @@ class SharedPopulations:
             others = ~is_absent[self.center_codes]
             moved = is_absent[codes]
             codes[moved] = self.center_codes[others][nearest_center(aligned[moved], self.centers[others], engine)[0]]
-        has_events = np.bincount(codes, minlength=len(self.names) + 1) > 0
-        return Labels(has_events.cumsum().astype(codes.dtype)[codes], self.names[has_events[1:]])
+        return Labels(codes, self.names).without_empty()
 
     def _absent(self, aligned: Array, codes: Array) -> Array:
         """For each code, whether its events are only a few outlying cells of the population's neighbours."""

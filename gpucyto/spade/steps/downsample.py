@@ -60,6 +60,8 @@ class Pooled:
 
 def downsample(points: Array, settings: Settings, engine: Backend, batch_events: int) -> Downsampled:
     """Equation (1): a cell is dropped if LD <= OD, kept if LD <= TD, and otherwise kept with chance TD / LD."""
+    if not len(points):
+        return Downsampled(points, np.empty(0), points, np.empty(0), points, np.zeros(len(DIAGNOSTICS)))
     rng = generator_for(points, settings.seed)
     wanted = _wanted_cells(len(points), settings, batch_events)
     candidates = _candidates(points, wanted, settings, rng)
