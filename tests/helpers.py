@@ -1,5 +1,6 @@
 """Independent, literal versions of what the package computes, and builders of test files."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -51,9 +52,13 @@ def pairs(result):
 
 
 def folder_contents(folder):
-    """Every file but run.json, which holds times."""
+    """Every file but run.json, which holds times. The report holds the folder's name."""
     paths = (path for path in folder.rglob("*") if path.is_file() and path.name != "run.json")
-    return {path.relative_to(folder): path.read_bytes() for path in paths}
+    name = re.compile(rb'(?:<title>|<h1>)[^<]*|(?<={"name":")[^"]*(?=","key")')
+    return {
+        path.relative_to(folder): name.sub(b"", path.read_bytes()) if path.suffix == ".html" else path.read_bytes()
+        for path in paths
+    }
 
 
 def fcs_bytes(columns, keywords=(), *, version="FCS3.0", delimiter="/", big_endian=False, widths=None, shift=(0,) * 4):

@@ -1,6 +1,7 @@
 """The tables of a SPADE run's folder: writing them, and reading them back."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -55,7 +56,8 @@ def write_tables(result: SpadeTables, folder: Path) -> None:
 
 def read_run(folder: Path, kind: type[FittedTree]) -> SpadeTables:
     """`kind` is the class of the result's model."""
-    return read_tables(folder, kind, partial(StoredLabels.of_run, folder, read_record(folder)["files"]))
+    tables = read_tables(folder, kind, partial(StoredLabels.of_run, folder, read_record(folder)["files"]))
+    return replace(tables, name=folder.resolve().name)
 
 
 def read_run_design(folder: Path) -> pd.DataFrame | None:

@@ -116,6 +116,7 @@ def label_batch(
     diagnostics["far_percent"] = 100 * np.array([each.far_events for each in results]) / np.maximum(sizes, 1)
     usual = model.usual_sample or UsualSample.of(diagnostics, distributions, model.recipe.markers)
     diagnostics = with_flags(diagnostics, distributions, model.recipe.markers, usual)
+    diagnostics["compensation"] = [sample.compensation.description for sample in batch.inputs]
     if densities is not None:  # the batch is the tree's own
         model = replace(model, usual_sample=usual)
     result = SpadeTables(
@@ -125,6 +126,7 @@ def label_batch(
         diagnostics=diagnostics if densities is None else diagnostics.join(densities),
         design=annotations.design,
         distributions=distributions,
+        name=folder.resolve().name if folder else "",
     )
     if groups is not None:
         statistics = table(slice(tree.k, None), pd.Index(names, name="group"))

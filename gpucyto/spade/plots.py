@@ -168,7 +168,8 @@ def plot_heatmap(
         values = _group_medians(result, names, row)
     else:
         values = np.array([weighted_mean(medians.of_sample(row), weights) for weights in members])
-    high = np.fmax(np.fmax.reduce(values), low + narrowest_scale(result))  # the brightest population, not node
+    low = np.fmin.reduce(values, initial=result.model.tree.background)  # of the populations, not of the nodes
+    high = np.fmax(np.fmax.reduce(values), low + narrowest_scale(result))
     scaled = pd.DataFrame((values - low) / (high - low), table.index, names)
     heatmaps.draw_populations(
         axes, scaled, 100 * members.sum(axis=1) / max(counts.sum(), 1), table["stability"].to_numpy()

@@ -1,61 +1,212 @@
-"""What the interactive page shows of a SPADE result."""
+"""What the interactive page shows of a SPADE result. The page counts nodes, samples and markers from 0."""
 
+import math
+import zlib
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from gpucyto.docstrings import documented
+from gpucyto.engine.arrays import Array
+from gpucyto.engine.threads import thread_map
+from gpucyto.errors import InputError
 from gpucyto.options import PathLike
-from gpucyto.plotting.report import color_ramp, packed, write_page
-from gpucyto.plotting.trees import FOLD_COLORS, MEDIAN_COLORS
-from gpucyto.spade.node_values import NodeValues, node_folds, node_medians, node_radii
+from gpucyto.plotting.report import packed, write_page
+from gpucyto.plotting.trees import WEAK_SUPPORT
+from gpucyto.preprocess.transforms import Transform, apply_transforms
+from gpucyto.spade.comparison import FOUND_BELOW, Comparison
+from gpucyto.spade.node_values import narrowest_scale, node_folds, node_medians, node_radii
+from gpucyto.spade.stored import Run, tables_of
 from gpucyto.spade.tables import SpadeTables
+from gpucyto.stats.contrast import one_spelling
+from gpucyto.stats.fold import LEAST_EVENTS
+
+MISSING = -32768
+# Medians are kept to about four digits. So that the file stays small, each of these numbers of them costs one.
+FEWER_DIGITS_FROM = (2_000_000, 8_000_000)
+SHOWN_DIAGNOSTICS = {
+    "events": "events",
+    "gate_percent": "in gate, %",
+    "far_percent": "far, %",
+    "brightness": "brightness",
+}
 
 
-def write_report(result: SpadeTables, path: PathLike, comparisons: Any = ()) -> None:
+@documented
+def write_report(result: Run, path: PathLike, comparisons: Sequence[Comparison] = ()) -> None:
     """Write the interactive page of a SPADE result: one file that works offline, and holds no events.
 
     Parameters
     ----------
-    result
-        A `SpadeResult`.
+    {result}
     path
         The HTML file to write.
+    comparisons
+        Results of `compare` on this run, to show beside the tree.
 
     Examples
     --------
     >>> result = gc.fit_spade(gc.datasets.simulate_batch(samples=2, events=1000).samples, k=20)
     >>> gc.write_report(result, "report.html")
     """
-    markers = result.measured_markers
-    references = [""] * len(result.samples) if result.design is None else result.design["reference"].tolist()
-    counts = result.counts.to_numpy().T
+    run = tables_of(result)
+    comparisons = [comparisons] if isinstance(comparisons, Comparison) else comparisons
+    counts = run.counts.to_numpy().T
+    populations = _populations(run)
+    transforms = list(dict.fromkeys(run.model.recipe.transforms[name] for name in run.measured_markers))
+    size = len(run.measured_markers) * counts.size
+    lost_digits = sum(size >= limit for limit in FEWER_DIGITS_FROM)
+    references = run.design["reference"] if run.design is not None else pd.Series("", run.samples)
+    groups = "" if run.groups is None else run.groups.to_csv()
     data = {
-        "samples": result.samples,
-        "references": references,
-        "markers": markers,
-        "positions": result.model.positions.round(3).tolist(),
-        "edges": result.edges.tolist(),
-        "counts": np.vstack([counts, counts.sum(axis=0)]).tolist(),
-        "radii": packed(node_radii(result)),
-        "median": _statistic(node_medians(result, markers), MEDIAN_COLORS),
-        "fold": _statistic(node_folds(result, markers), FOLD_COLORS) if any(references) else None,
-        "groups": [] if result.groups is None else [[int(node), name] for node, name in result.groups.items()],
-        "suggested": result.suggest_groups().tolist(),
+        "name": run.name or "SPADE run",
+        "key": f"{run.model.tree.digest()} {zlib.crc32(groups.encode())}",  # under which a browser keeps its groups
+        "samples": run.samples,
+        "references": run.diagnostics.index.get_indexer(references).tolist(),
+        "design": _design(run, comparisons),
+        "diagnostics": _diagnostics(run),
+        "positions": run.model.positions.round(3).tolist(),
+        "edges": np.column_stack([run.edges - 1, run.support < WEAK_SUPPORT]).tolist(),
+        "counts": packed(np.vstack([counts, counts.sum(axis=0)]).astype(np.int32)),
+        "radii": packed((1000 * node_radii(run)).round().astype(np.int16)),
+        "populations": populations,
+        "suggested": run.suggest_groups().tolist(),
+        "markers": _markers(run, transforms, lost_digits),
+        "transforms": [_way_back(transform) for transform in transforms],
+        "rawDigits": 2 if lost_digits else 3,
+        "comparisons": [_comparison(run, comparison) for comparison in comparisons],
+        "leastEvents": LEAST_EVENTS,
+        "leastChange": narrowest_scale(run) / 2,
+        "background": float(run.model.tree.background),
+        "foundBelow": FOUND_BELOW,
     }
-    write_page(Path(path), data, _settings(result), result.diagnostics.drop(columns="file"))
+    write_page(Path(path), data, _applied(run))
 
 
-def _statistic(values: NodeValues, colors: str) -> dict[str, Any]:
+def _populations(run: SpadeTables) -> list[dict[str, Any]]:
+    if run.groups is None:
+        return []
+    members = run.groups.groupby(run.groups).groups
+    return [
+        {"name": name, "nodes": (members[name] - 1).tolist(), "stability": stability}
+        for name, stability in run.populations["stability"].items()
+    ]
+
+
+def _markers(run: SpadeTables, transforms: list[Transform], lost_digits: int) -> list[dict[str, Any]]:
+    names = run.measured_markers
+    kinds = dict.fromkeys(run.signalling_markers, "other") | dict.fromkeys(run.markers, "tree")
+    limits = node_medians(run, names).limits
+    change_limits = node_folds(run, names).limits if run.has_references else limits
+    tables = [table for table in (run.nodes, run.group_statistics) if table is not None]
+
+    def describe(at: int) -> dict[str, Any]:
+        name = names[at]
+        medians = np.hstack([table[f"median_{name}"].to_numpy(float).reshape(len(run.samples), -1) for table in tables])
+        reach = np.fmax.reduce(np.abs(medians), axis=None, initial=narrowest_scale(run))
+        exponent = math.ceil(math.log10(reach / -(MISSING + 1)))
+        exponent = max(exponent, math.floor(math.log10(narrowest_scale(run) / 500))) + lost_digits
+        return {
+            "name": name,
+            "kind": kinds.get(name, "technical"),
+            "transform": transforms.index(run.model.recipe.transforms[name]),
+            "limits": limits[at].tolist(),
+            "changeLimits": change_limits[at].tolist(),
+            "step": 10.0**exponent,
+            "digits": max(-exponent - (not lost_digits), 0),
+            "medians": packed(np.nan_to_num((medians / 10.0**exponent).round(), nan=MISSING).astype(np.int16)),
+        }
+
+    return thread_map(describe, range(len(names)))
+
+
+def _way_back(transform: Transform) -> dict[str, Any]:
+    """What the page needs to undo a transform. Logicle is nearly a straight line over an arcsinh."""
+    if transform.kind == "none":
+        return {"name": "as stored"}
+    if transform.kind == "arcsinh":
+        return {"name": str(transform), "cofactor": transform.parameter}
+    cofactor = transform.parameter / 5000
+    arcsinhs = np.linspace(-15, 15, 301)
+    values = apply_transforms((cofactor * np.sinh(arcsinhs)).astype(np.float32)[:, None], [transform])
+    return {"name": str(transform), "cofactor": cofactor, "knots": [values[:, 0].tolist(), arcsinhs.round(1).tolist()]}
+
+
+def _design(run: SpadeTables, comparisons: Sequence[Comparison]) -> dict[str, list[str]]:
+    """A comparison may have been made with another design than the run's."""
+    design = pd.DataFrame(index=run.samples) if run.design is None else run.design.drop(columns="reference")
+    for contrast in (comparison.contrast for comparison in comparisons):
+        sides = contrast.samples["side"].map({0: contrast.reference, 1: contrast.condition})
+        design = design.assign(**{contrast.by: sides.reindex(run.samples).fillna(design.get(contrast.by, ""))})
+    return {name: one_spelling(column).tolist() for name, column in design.items()}
+
+
+def _diagnostics(run: SpadeTables) -> dict[str, list[Any]]:
+    shown = {
+        title: _numbers(run.diagnostics[name]) for name, title in SHOWN_DIAGNOSTICS.items() if name in run.diagnostics
+    }
+    return shown | {"flags": run.diagnostics["flags"].tolist()}
+
+
+def _comparison(run: SpadeTables, comparison: Comparison) -> dict[str, Any]:
+    contrast = comparison.contrast
+    if comparison.run.model.tree.digest() != run.model.tree.digest() or comparison.run.samples != run.samples:
+        raise InputError(f'The comparison "{contrast}" is of another run.')
+    labels = comparison.percents.index
+    if comparison.key == "node":
+        rows = [{"name": f"node {node}", "nodes": [node - 1]} for node in labels]
+    else:
+        rows = _populations(comparison.run)
+
+    abundance = comparison.abundance.assign(marker=None).rename(columns=lambda name: name.removeprefix("percent_"))
+    markers = comparison.markers.rename(columns=lambda name: name.removeprefix("median_"))
+    places = {name: at for at, name in enumerate(run.measured_markers)}
+    table = pd.concat([each for each in (abundance, markers) if len(each)])
+    tests = {name: _numbers(table[name]) for name in ("effect", "p", "q", "reference", "condition")}
+    tests["row"] = labels.get_indexer(table[comparison.key]).tolist()
+    tests["marker"] = [places.get(name) for name in table["marker"]]
+
+    samples = contrast.samples.assign(place=run.diagnostics.index.get_indexer(contrast.samples.index))
+    pairs = samples.query("side == 0").merge(samples.query("side == 1"), on="unit")  # none, if they are not paired
     return {
-        "values": packed(np.concatenate([values.by_sample, values.pooled[:, None]], axis=1)),
-        "limits": values.limits.tolist(),
-        "colors": color_ramp(colors),
+        "title": str(contrast),
+        "key": comparison.key,
+        "by": contrast.by,
+        "reference": contrast.reference,
+        "condition": contrast.condition,
+        "rows": rows,
+        "tests": [dict(zip(tests, test, strict=True)) for test in zip(*tests.values(), strict=True)],
+        "pairs": pairs[["place_x", "place_y"]].to_numpy().tolist(),
     }
 
 
-def _settings(result: SpadeTables) -> dict[str, Any]:
-    settings = {name: value for name, value in asdict(result.model.settings).items() if value is not None}
-    transforms = dict.fromkeys(str(result.model.recipe.transforms[name]) for name in result.markers)
-    return settings | {"markers": ", ".join(result.markers), "transforms": "; ".join(transforms)}
+def _numbers(values: "Array | pd.Series[float]") -> list[Any]:
+    """For JSON, which has no NaN."""
+    return [
+        None if math.isnan(value) else value if value % 1 == 0 else float(f"{value:.5g}") for value in values.tolist()
+    ]
+
+
+def _applied(run: SpadeTables) -> dict[str, str]:
+    recipe = run.model.recipe
+    by_transform = defaultdict(list)
+    for marker in run.markers:
+        by_transform[str(recipe.transforms[marker])].append(marker)
+    by_reason = defaultdict(list)
+    for name, reason in recipe.left_out.items():
+        by_reason[reason].append(name)
+    settings = {name.replace("_", " "): value for name, value in asdict(run.model.settings).items()}
+    compensated = run.diagnostics.get("compensation", pd.Series(dtype=str)).value_counts()
+    applied = {
+        "Markers": "; ".join(f"{', '.join(markers)} ({transform})" for transform, markers in by_transform.items()),
+        "Compensation": "; ".join(f"{how} ({count:,} of {len(run.samples):,})" for how, count in compensated.items()),
+        "Gate": str(recipe.gate or "none"),
+        "Left out": "; ".join(f"{', '.join(names)} ({reason})" for reason, names in by_reason.items()),
+        "SPADE": ", ".join(f"{name} {value}" for name, value in settings.items() if value is not None),
+    }
+    return {name: text for name, text in applied.items() if text}

@@ -31,6 +31,7 @@ class SpadeTables:
     groups: pd.Series | None = field(default=None, repr=False)
     group_statistics: pd.DataFrame | None = field(default=None, repr=False)
     distributions: pd.DataFrame | None = field(default=None, repr=False)
+    name: str = ""  # of its folder
 
     @property
     def k(self) -> int:

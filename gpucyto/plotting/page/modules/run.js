@@ -1,0 +1,112 @@
+// The run's numbers. Nodes and samples are indexed from 0, and nodes are shown from 1.
+
+import { byId } from "dom";
+
+export const run = JSON.parse(byId("data").textContent);
+export const nodeCount = run.positions.length;
+export const allNodes = [...Array(nodeCount).keys()];
+export const ALL = run.samples.length; // in place of a sample: all of them together
+
+const MISSING = -32768;
+
+/** Integers that were stored a byte plane at a time, deflated, in base64. */
+async function unpack(text, Type) {
+  const letters = atob(text);
+  const deflated = new Uint8Array(letters.length);
+  for (let at = 0; at < letters.length; at++) deflated[at] = letters.charCodeAt(at);
+  const stream = new Blob([deflated]).stream().pipeThrough(new DecompressionStream("deflate"));
+  const planes = new Uint8Array(await new Response(stream).arrayBuffer());
+  const bytes = new Uint8Array(planes.length);
+  const width = Type.BYTES_PER_ELEMENT;
+  const count = planes.length / width;
+  for (let plane = 0; plane < width; plane++) {
+    for (let at = 0; at < count; at++) bytes[at * width + plane] = planes[plane * count + at];
+  }
+  return new Type(bytes.buffer);
+}
+
+const counts = await unpack(run.counts, Int32Array); // [sample or ALL, node]
+const radii = await unpack(run.radii, Int16Array); // the same, in thousandths
+const medians = await Promise.all(run.markers.map((marker) => unpack(marker.medians, Int16Array))); // [sample, row]
+const rowCount = nodeCount + run.populations.length; // the nodes, and then the run's own groups
+
+export const radiusOf = (node, sample) => radii[sample * nodeCount + node] / 1000;
+
+export function eventsIn(nodes, sample) {
+  let events = 0;
+  for (const node of nodes) events += counts[sample * nodeCount + node];
+  return events;
+}
+
+const totals = [...Array(ALL + 1).keys()].map((sample) => eventsIn(allNodes, sample));
+
+export const percentIn = (nodes, sample) => (100 * eventsIn(nodes, sample)) / totals[sample];
+
+/** Some nodes taken together. If they are one of the run's own groups, its medians are those of its events. */
+export class Cells {
+  constructor(nodes) {
+    const chosen = new Set(nodes);
+    const isSame = (own) => own.nodes.length === chosen.size && own.nodes.every((node) => chosen.has(node));
+    const population = nodes.length > 1 ? run.populations.findIndex(isSame) : -1;
+    this.nodes = nodes;
+    this.row = nodes.length === 1 ? nodes[0] : population >= 0 ? nodeCount + population : null;
+    this.events = Array.from(totals, (_, sample) => eventsIn(nodes, sample));
+  }
+
+  /** The transformed median. Over several samples, or nodes that are no group, a mean of medians by their events. */
+  median(marker, sample) {
+    if (sample === ALL)
+      return weightedMean(run.samples.keys(), (each) => [this.median(marker, each), this.events[each]]);
+    if (this.row !== null) return stored(marker, sample, this.row);
+    return weightedMean(this.nodes, (node) => [stored(marker, sample, node), counts[sample * nodeCount + node]]);
+  }
+
+  /** The medians of a sample and of its reference. Over all samples, a pair weighs as much as its smaller side. */
+  change(marker, sample) {
+    const samples = sample === ALL ? [...run.samples.keys()] : [sample];
+    const pairs = samples
+      .filter((own) => run.references[own] >= 0)
+      .map((own) => {
+        const both = [own, run.references[own]];
+        const events = Math.min(...both.map((each) => this.events[each]));
+        return { events, medians: both.map((each) => this.median(marker, each)) };
+      })
+      .filter((pair) => pair.events >= run.leastEvents && pair.medians.every(Number.isFinite));
+    const [own, reference] = [0, 1].map((side) => weightedMean(pairs, (pair) => [pair.medians[side], pair.events]));
+    return { own, reference, difference: own - reference };
+  }
+}
+
+export const cellsOfNodes = allNodes.map((node) => new Cells([node]));
+
+function stored(marker, sample, row) {
+  const steps = medians[marker][sample * rowCount + row];
+  return steps === MISSING ? NaN : steps * run.markers[marker].step;
+}
+
+function weightedMean(items, valueAndWeight) {
+  let sum = 0;
+  let weights = 0;
+  for (const item of items) {
+    const [value, weight] = valueAndWeight(item);
+    if (Number.isFinite(value)) {
+      sum += value * weight;
+      weights += weight;
+    }
+  }
+  return sum / weights;
+}
+
+/** A transformed value back on the linear scale, or NaN if the marker was not transformed. */
+export function rawValue(marker, value) {
+  const { cofactor, knots } = run.transforms[run.markers[marker].transform];
+  if (!cofactor || !Number.isFinite(value)) return NaN;
+  if (!knots) return cofactor * Math.sinh(value);
+  const [values, arcsinhs] = knots;
+  const after = Math.max(
+    values.findIndex((knot) => knot > value),
+    1,
+  );
+  const share = (value - values[after - 1]) / (values[after] - values[after - 1]);
+  return cofactor * Math.sinh(arcsinhs[after - 1] + share * (arcsinhs[after] - arcsinhs[after - 1]));
+}
