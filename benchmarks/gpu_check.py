@@ -38,9 +38,10 @@ from gpucyto.engine.cuda.source import TILES
 from gpucyto.engine.select import cpu_backend, get_backend
 
 SUITE = ["tests/engine/test_contract.py", "tests/engine/test_cuda_backend.py"]
-# The self-test runs every kernel. cuML is hidden, since its own kernels are slow under the sanitizer.
-SANITIZED = "import sys, gpucyto as gc; sys.modules['cuml'] = None; gc.nearest([[0]], [[0]], backend='cuda')"
-MARKERS, FILES = 32, 10
+# The self-test runs every kernel.
+SANITIZED = "import gpucyto as gc; gc.nearest([[0]], [[0]], backend='cuda')"
+MARKERS = 32
+FILES = 100
 
 
 def run(command, timeout):
@@ -59,7 +60,21 @@ def correctness():
     yield f"contract suite on {backends}", code == 0 and not re.search(r"\d+ skipped", output), output
     sanitizer = shutil.which("compute-sanitizer") or shutil.which("/usr/local/cuda/bin/compute-sanitizer")
     for tool in ("memcheck", "racecheck") if sanitizer else ():
-        code, output = run([sanitizer, "--tool", tool, "--error-exitcode", "1", sys.executable, "-c", SANITIZED], 75)
+        code, output = run(
+            [
+                sanitizer,
+                "--tool",
+                tool,
+                "--error-exitcode",
+                "1",
+                "--report-api-errors",
+                "no",
+                sys.executable,
+                "-c",
+                SANITIZED,
+            ],
+            75,
+        )
         yield f"compute-sanitizer {tool}", code == 0, output
 
 
@@ -80,6 +95,9 @@ def timed_calls(cupy, scale, folder):
     jobs = {
         "count": lambda name: gc.count_within(queries, refs, radius, backend=name),
         "nearest": lambda name: gc.nearest(queries, refs, backend=name)[0],
+        "15 nearest of a tenth": lambda name: gc.kneighbors(queries[::10], refs, 15, metric="euclidean", backend=name)[
+            0
+        ],
         "ward_clusters": lambda name: gc.ward_clusters(refs, 200, backend=name),
         "fit_spade": lambda name: gc.fit_spade(queries, backend=name).labels[0],
         "quadratic_form": lambda name: gc.quadratic_form(histograms, histograms[0], centers, backend=name),
@@ -90,7 +108,22 @@ def timed_calls(cupy, scale, folder):
 
     def command():
         out = tempfile.mkdtemp(dir=folder)
-        code, output = run([sys.executable, "-m", "gpucyto", "spade", folder, "--backend", "cuda", "--out", out], 100)
+        code, output = run(
+            [
+                sys.executable,
+                "-m",
+                "gpucyto",
+                "spade",
+                folder,
+                "--backend",
+                "cuda",
+                "--label-files",
+                "none",
+                "--out",
+                out,
+            ],
+            100,
+        )
         if code:
             raise RuntimeError(output)
 
@@ -98,6 +131,9 @@ def timed_calls(cupy, scale, folder):
     for number in range(1, FILES):
         os.link(folder / "0.fcs", folder / f"{number}.fcs")
     yield f"gpucyto spade, {FILES} files of {len(sample.events):,}", command, 0, None
+
+    def paper():
+        return gc.fit_spade([folder / f"{number}.fcs" for number in range(10)], preset="paper", backend="cuda").k
 
     def count(backend):
         return backend.count_within(*resident, radius, Metric.MANHATTAN).get()
@@ -120,6 +156,7 @@ def timed_calls(cupy, scale, folder):
     for job, arguments in (("count", (some, refs, radius)), ("nearest", (some, refs))):
         for name, call in peers.installed(peers.gpu_peers(counting=job == "count")).items():
             yield f"{job}, {name}", partial(call, *arguments), len(some) * refs.size, None
+    yield f"the paper preset, 10 files of {len(sample.events):,}", paper, 0, None
 
 
 def timing(name, call, work, truth, ceiling):

@@ -1,6 +1,7 @@
 # Three images from one file. Build from the top of the checkout:
 #     docker build -f docker/Dockerfile --target cuda -t gpucyto:cuda .
 # The targets are cpu, cuda and rapids. CUDA comes from wheels, so the host needs only its driver.
+# CUDA 13 has dropped the V100. For one, or for an older driver, add --build-arg CUDA=12.
 
 FROM python:3.12-slim-bookworm AS base
 # The caches are under /tmp, which any user may write to, also where the image is read-only.
@@ -19,15 +20,17 @@ ENTRYPOINT ["gpucyto"]
 CMD ["doctor"]
 
 FROM base AS cpu
-RUN sh /src/docker/install.sh /opt/gpucyto anndata,dask
+RUN sh /src/docker/install.sh /opt/gpucyto anndata,dask,flowkit
 USER 1000
 
 FROM base AS cuda
+ARG CUDA=13
 ENV NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility
-RUN sh /src/docker/install.sh /opt/gpucyto anndata,cuda13,dask-cuda
+RUN sh /src/docker/install.sh /opt/gpucyto "anndata,flowkit,cuda$CUDA,dask-cuda"
 USER 1000
 
 FROM base AS rapids
+ARG CUDA=13
 ENV NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility
-RUN sh /src/docker/install.sh /opt/gpucyto cuml,dask-cuda
+RUN sh /src/docker/install.sh /opt/gpucyto "cuml${CUDA#13},dask-cuda"
 USER 1000

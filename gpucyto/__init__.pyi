@@ -1,5 +1,6 @@
 from . import datasets as datasets
 from . import tl as tl
+from .engine.neighbors import NeighborsTransformer as NeighborsTransformer
 from .engine.primitives import count_within as count_within
 from .engine.primitives import kneighbors as kneighbors
 from .engine.primitives import nearest as nearest

@@ -151,6 +151,11 @@ SHARED = {
         figures
             The format of the figures in `out`.
     """,
+    "label_files": """
+        label_files
+            How each event's label is written in `out`: in a copy of its FCS file (or a CSV column, for other samples),
+            in a compact Parquet file for each sample, or not at all.
+    """,
     "anndata": """
         layer
             The layer to use in place of ``X``.

@@ -19,6 +19,7 @@ Groups: TypeAlias = "Literal['auto'] | int | Table | pd.Series | Mapping[int, st
 BackendName: TypeAlias = Literal["auto", "cuda", "cuml", "numba", "numpy"]
 ClusteringName: TypeAlias = Literal["ward", "rounds"]
 FigureFormat: TypeAlias = Literal["png", "pdf", "svg"]
+LabelFiles: TypeAlias = Literal["fcs", "parquet", "none"]
 MetricName: TypeAlias = Literal["manhattan", "euclidean"]
 Preset: TypeAlias = Literal["default", "paper"]
 TransformName: TypeAlias = Literal["auto", "arcsinh", "logicle", "none"]

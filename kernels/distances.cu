@@ -15,10 +15,13 @@ KERNEL count_below(const Word* queries, const Word* refs, Index query_count, Ind
     reduce_pairs({queries, refs, query_count, ref_count, markers}, Count{limit, counts});
 }
 
-KERNEL next_nearest(const Word* queries, const Word* refs, Index query_count, Index ref_count, int markers,
-                    const Key* first_keys, Key* least) {
-    reduce_pairs({queries, refs, query_count, ref_count, markers},
-                 Least<ByDistance>{{first_keys}, ref_count, least});
+KERNEL nearest(const Word* queries, const Word* refs, Index query_count, Index ref_count, int markers, Key* least) {
+    reduce_pairs({queries, refs, query_count, ref_count, markers}, Least<ByDistance>{{}, ref_count, least});
+}
+
+KERNEL k_nearest(const Word* queries, const Word* refs, Index query_count, Index ref_count, int markers, int k,
+                 Key* lists) {
+    reduce_pairs({queries, refs, query_count, ref_count, markers}, LeastFew{k, lists});
 }
 
 KERNEL ward_partners(const Word* queries, const Word* refs, Index query_count, Index ref_count, int markers,

@@ -54,14 +54,8 @@ struct Least {
     __device__ void finish(State, Index) const {}
 };
 
-// By distance, from a first key on: the k nearest are k passes, each starting after the last one's answer.
 struct ByDistance {
-    const Key* first_keys;
-
-    __device__ Key key(Index query, Index ref, Sum sum) const {
-        const Key key = key_of(Metric::score(sum), ref);
-        return key < first_keys[query] ? NO_KEY : key;
-    }
+    __device__ Key key(Index, Index ref, Sum sum) const { return key_of(Metric::score(sum), ref); }
     __device__ Sum largest_sum(Index, float score) const { return Metric::largest_sum(score); }
 };
 
@@ -77,4 +71,42 @@ struct ByWardCost {
         return ref == own_refs[query] ? NO_KEY : key_of(sum * (own * other / (own + other)), ref);
     }
     __device__ Sum largest_sum(Index query, float cost) const { return (cost + 1e-44f) * stretches[query] + 1e-44f; }
+};
+
+// The k least keys of each query, in order, in one pass. A key is handed down its query's list: each place keeps the
+// lesser of what it has and what it is handed, and passes the other on. However the threads interleave, a place ends
+// with the least key that ever reached it, so the list ends sorted. Places only fall, so a stale read is safe.
+struct LeastFew {
+    typedef Sum State;  // the largest sum that could still get into the list
+    int k;
+    Key* lists;
+
+    __device__ State start(Index) const { return Metric::largest_sum(score_of(NO_KEY)); }
+    __device__ void fold(State& largest, Index query, const Sum (&sums)[COLUMNS], Index first_ref) const {
+        if (!(least_of(sums) <= largest)) return;
+        Key* list = lists + query * k;
+#pragma unroll 1  // sixty-four copies of this loop would spill registers
+        for (int column = 0; column < COLUMNS; ++column) {
+            const Sum sum = one_of(sums, column);
+            if (!(sum <= largest)) continue;  // as is the padding's NaN
+            hand_down(list, key_of(Metric::score(sum), first_ref + spread(column)));
+            largest = Metric::largest_sum(score_of(latest(list + k - 1)));
+        }
+    }
+    __device__ void finish(State, Index) const {}
+
+    __device__ void hand_down(Key* place, Key key) const {
+        if (key >= latest(place + k - 1)) return;
+#pragma unroll 1
+        for (int left = k; left; --left, ++place)
+            if (key < latest(place)) key = max(key, atomicMin(place, key));
+    }
+    // sums[column], without the indexing that would move the sums from registers to memory
+    static __device__ Sum one_of(const Sum (&sums)[COLUMNS], int column) {
+        Sum sum = sums[0];
+#pragma unroll
+        for (int other = 1; other < COLUMNS; ++other) sum = other == column ? sums[other] : sum;
+        return sum;
+    }
+    static __device__ Key latest(const Key* place) { return *static_cast<const volatile Key*>(place); }
 };

@@ -22,6 +22,7 @@ def match(
     gate: o.Gate = None,
     gate_population: o.GatePopulation = None,
     figures: o.Figures = "png",
+    label_files: o.LabelFiles = "fcs",
     panel: o.Panel = None,
     transform: o.Transform = "auto",
     cofactor: o.Cofactor = None,

@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from gpucyto.errors import InputError
 from gpucyto.options import BackendName, FigureFormat, TransformName
+from gpucyto.options import LabelFiles as LabelFileForm
 
 EVERYDAY = "Options"
 READING = "Reading the files"
@@ -40,6 +41,9 @@ Gate = Annotated[
 ]
 GatePopulation = Annotated[str | None, option(EVERYDAY, "The population of that file.", "NAME")]
 Figures = Annotated[FigureFormat, option(EVERYDAY, "The figures' format.")]
+LabelFiles = Annotated[
+    LabelFileForm, option(EVERYDAY, "Each event's label: in a copy of its file, a small table, or not.")
+]
 
 Panel = Annotated[Path | None, option(READING, "A table of fcs_colname, antigen and marker_class.", "TABLE")]
 Transform = Annotated[TransformName, option(READING, "auto applies arcsinh to the files that are raw.")]
@@ -80,13 +84,10 @@ def running(arguments: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
     backend = "cuda" if arguments["gpus"] and arguments["backend"] == "auto" else arguments["backend"]
     with dask_client(arguments["workers"], arguments["gpus"], arguments["scheduler"]) as client:
-        yield {
-            "backend": backend,
-            "client": client,
-            "progress": True,
-            "out": arguments["out"],
-            "figures": arguments["figures"],
+        outputs: dict[str, Any] = {
+            name: arguments[name] for name in ("out", "figures", "label_files") if name in arguments
         }
+        yield {"backend": backend, "client": client, "progress": True, **outputs}
     print(f"The results are in {arguments['out']}")
 
 

@@ -3,23 +3,35 @@
 import sys
 from collections.abc import Iterator
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpucyto.engine.threads import thread_map
 from gpucyto.errors import InputError
 
 Array: TypeAlias = NDArray[Any]
 """A NumPy array or, where a docstring says so, a CuPy array."""
 
+
+class Rows(Protocol):
+    """An array of points, or something that makes only those of its rows that are asked for."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: Any, /) -> Array: ...
+
+
 MAX_MARKERS = 4096
+CACHED_VALUES = 1 << 20  # that a second pass still finds in the cache
 
 
 def array_module(*arrays: object) -> ModuleType:
     """CuPy if any of the arrays is on a GPU, else NumPy. It never imports CuPy."""
     cupy = sys.modules.get("cupy")
-    return cupy if cupy and any(isinstance(array, cupy.ndarray) for array in arrays) else np
+    device_array = getattr(cupy, "ndarray", ())  # there is none while another thread is still importing CuPy
+    return cupy if cupy and any(isinstance(array, device_array) for array in arrays) else np
 
 
 def to_host(array: Any) -> Any:
@@ -51,7 +63,14 @@ def as_points(values: Any, name: str) -> Array:
 
 def all_finite(values: Array) -> bool:
     """Checked through the extremes, which any NaN spoils, so that no temporary array is needed."""
-    return not values.size or bool(np.isfinite([float(values.min()), float(values.max())]).all())
+
+    def is_finite(part: Array) -> bool:
+        return not part.size or bool(np.isfinite([float(part.min()), float(part.max())]).all())
+
+    if values.size <= CACHED_VALUES or array_module(values) is not np or not values.flags.c_contiguous:
+        return is_finite(values)
+    flat = values.ravel()
+    return all(thread_map(lambda run: is_finite(flat[run]), slices(len(flat), CACHED_VALUES)))
 
 
 def slices(length: int, step: int) -> Iterator[slice]:

@@ -1,41 +1,103 @@
-"""Loops over events that run on the host under every backend, as the plain NumPy that defines them.
+"""Loops over events, as the plain NumPy that defines them.
 
-`cpu/host.py` has the same functions compiled by Numba, and `select.host_loops` picks between the two.
+`cpu/host.py` has the same functions compiled by Numba, and `select.host_loops` picks between the two. Those that say
+so take CuPy arrays as well, which is how a GPU runs them.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from gpucyto.engine.arrays import Array, slices
+from gpucyto.engine.arrays import Array, array_module, slices, to_host
 
 VARIANCE_TIE = 1 - 1e-9  # variances this close are equal, whatever order their terms were added in
 ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
+NOT_FINITE = 2**32 - 1  # as a value's rank, after every finite one
 
 
-def portable_arcsinh(x: Any) -> Any:
+def portable_arcsinh(bits_of: Callable[[Any], Any], float_of: Callable[[Any], Any]) -> Callable[[Any], Any]:
     """The arcsinh of float64 values from + - * / and sqrt alone, good to 1e-8 of the value.
 
     Those are exactly rounded everywhere. Library versions differ in the last bit from one CPU to the next.
+    The two arguments view a float's bits and back, which arrays and Numba's scalars spell differently.
     """
-    size = np.abs(x)
-    bits = np.float64(size + np.sqrt(size * size + 1)).view(np.int64)
-    exponent = (bits - ROOT_HALF_BITS) >> 52
-    mantissa = np.int64(bits - (exponent << 52)).view(np.float64)  # from 0.71 to 1.41
-    s = (mantissa - 1) / (mantissa + 1)
-    q = s * s
-    series = 1 + q * (1 / 3 + q * (1 / 5 + q * (1 / 7 + q * (1 / 9 + q * (1 / 11 + q * (1 / 13))))))
-    logarithm = exponent * 0.6931471805599453 + 2 * s * series
-    return np.copysign(logarithm * (size >= 1e-4) + size * (size < 1e-4), x)
+
+    def arcsinh(x: Any) -> Any:
+        size = np.abs(x)
+        bits = bits_of(size + np.sqrt(size * size + 1))
+        exponent = (bits - ROOT_HALF_BITS) >> 52
+        mantissa = float_of(bits - (exponent << 52))  # from 0.71 to 1.41
+        s = (mantissa - 1) / (mantissa + 1)
+        q = s * s
+        series = 1 + q * (1 / 3 + q * (1 / 5 + q * (1 / 7 + q * (1 / 9 + q * (1 / 11 + q * (1 / 13))))))
+        logarithm = exponent * 0.6931471805599453 + 2 * s * series
+        return np.copysign(logarithm * (size >= 1e-4) + size * (size < 1e-4), x)
+
+    return arcsinh
+
+
+_arcsinh = portable_arcsinh(lambda values: values.view(np.int64), lambda bits: bits.view(np.float64))
 
 
 def arcsinh(values: Array, cofactors: Array) -> Array:
-    """arcsinh(value / cofactor) of a float32 table with a cofactor per column. Infinity becomes NaN."""
-    out = np.empty(values.shape, np.float32)
+    """arcsinh(value / cofactor) of a float32 table, CuPy's too, with a cofactor per column. Infinity becomes NaN."""
+    xp = array_module(values)
+    out = xp.empty(values.shape, np.float32)
+    factors = xp.asarray(1 / cofactors)
     with np.errstate(invalid="ignore"):
-        for rows in slices(len(values), 16384 // values.shape[1]):
-            out[rows] = portable_arcsinh(values[rows] * (1 / cofactors))
+        for rows in slices(len(values), (1 << 14 if xp is np else 1 << 23) // values.shape[1]):
+            out[rows] = _arcsinh(values[rows] * factors)
     return out
+
+
+def take_columns(table: Array, columns: Array) -> Array:
+    """Of a float32 table, CuPy's too."""
+    return table.take(array_module(table).asarray(columns), axis=1)
+
+
+def moment_sums(values: Array, labels: Array, count: int) -> Array:
+    """[2, label, column]: float64 sums of the finite values, and of their squares. It takes CuPy arrays too."""
+    xp = array_module(values)
+    if not len(values):
+        return xp.zeros((2, count, values.shape[1]))
+    cells = (labels.astype(np.int64)[:, None] * values.shape[1] + xp.arange(values.shape[1])).reshape(-1)
+    finite = xp.where(xp.isfinite(values), values, 0).astype(np.float64).reshape(-1)
+    sums = [xp.bincount(cells, weights, count * values.shape[1]) for weights in (finite, finite * finite)]
+    return xp.concatenate(sums).reshape(2, count, -1)
+
+
+def middle_values(table: Array, columns: Array, labels: Array, groups: Array) -> tuple[Array, Array]:
+    """The two middle finite values [2, row, column], and how many are finite. The table and labels may be CuPy's.
+
+    There is a row for each label from 1, and then for each group from 1. `groups` has the group of each label from 0.
+    A row's number above a value's rank among all floats makes one integer, so one sort orders a column in every row.
+    """
+    xp = array_module(table)
+    count = len(groups) - 1
+    if not len(table):
+        shape = (count + groups.max(), len(columns))
+        return np.full((2, *shape), np.nan, np.float32), np.zeros(shape, np.int64)
+    group_rows = xp.asarray(np.where(groups, count + groups, 0))[labels]
+    rows = xp.concatenate([labels.astype(np.int64), group_rows.astype(np.int64)]).reshape(2, -1) << 32
+    firsts = xp.arange(1, count + int(groups.max()) + 1) << 32
+    found = xp.empty((3, len(firsts), len(columns)), np.int64)
+    for place, column in enumerate(columns.tolist()):
+        values = xp.ascontiguousarray(table[:, column])
+        ranks = _flipped(values.view(np.int32)).astype(np.int64) + 2**31
+        keys = xp.sort((rows | xp.where(xp.isfinite(values), ranks, NOT_FINITE)).reshape(-1))
+        starts = xp.searchsorted(keys, firsts)
+        sizes = found[2, :, place] = xp.searchsorted(keys, firsts | NOT_FINITE) - starts
+        for side in (0, 1):
+            found[side, :, place] = keys[xp.clip(starts + (sizes - 1 + side) // 2, 0, len(keys) - 1)] & NOT_FINITE
+    found = to_host(found)
+    middles = _flipped((found[:2] - 2**31).astype(np.int32)).view(np.float32)
+    return np.where(found[2] > 0, middles, np.float32(np.nan)) + np.float32(0), found[2]  # the sum turns -0.0 into 0.0
+
+
+def _flipped(bits: Array) -> Array:
+    """A float's bits as an integer that sorts as the float does, and back."""
+    return bits ^ ((bits >> 31) & 0x7FFFFFFF)
 
 
 def group_sums(points: Array, groups: Array, count: int) -> Array:

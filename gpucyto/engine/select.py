@@ -1,10 +1,14 @@
 """Choosing a backend."""
 
 import logging
+import threading
 from functools import cache
 from importlib import import_module
 from types import ModuleType
 
+import numpy as np
+
+from gpucyto.engine.arrays import Array, array_module
 from gpucyto.engine.backend import Backend
 from gpucyto.errors import BackendError, check_choice
 from gpucyto.options import BackendName
@@ -12,6 +16,7 @@ from gpucyto.options import BackendName
 BACKENDS: tuple[BackendName, ...] = ("cuda", "cuml", "numba", "numpy")  # in the order that "auto" tries them
 
 log = logging.getLogger("gpucyto")
+_loading = threading.RLock()  # several samples' threads ask for a backend at once, and it is compiled and tried once
 
 
 def available_backends() -> list[BackendName]:
@@ -35,8 +40,9 @@ def get_backend(name: str | Backend = "auto") -> Backend:
     if isinstance(name, Backend):
         return name
     if check_choice("backend", name, ("auto", *BACKENDS)) == "auto":
-        return _fastest()
-    backend = _load(name)
+        with _loading:
+            return _fastest()
+    backend = _loaded(name)
     if isinstance(backend, str):
         raise BackendError(f"The {name} backend cannot run here: {backend}")
     return backend
@@ -52,9 +58,14 @@ def host_loops(backend: Backend | None = None) -> ModuleType:
     return import_module("gpucyto.engine.host" if plain else "gpucyto.engine.cpu.host")
 
 
+def loops_for(array: Array) -> ModuleType:
+    """The loops that run where an array is."""
+    return host_loops() if array_module(array) is np else import_module("gpucyto.engine.host")
+
+
 def why_unavailable(name: str) -> str:
     """The reason that a backend cannot run, or "" if it can."""
-    backend = _load(name)
+    backend = _loaded(name)
     return backend if isinstance(backend, str) else ""
 
 
@@ -70,6 +81,11 @@ def _fastest() -> Backend:
     return backend
 
 
+def _loaded(name: str) -> Backend | str:
+    with _loading:
+        return _load(name)
+
+
 @cache
 def _load(name: str) -> Backend | str:
     """The backend, or the reason that it cannot run."""
@@ -81,9 +97,9 @@ def _load(name: str) -> Backend | str:
         except ImportError as error:
             return f"Numba cannot be imported ({error})."
         return NumbaBackend()
-    from gpucyto.engine.cuda.device import open_device, with_cuml_throughout
+    from gpucyto.engine.cuda.device import open_device, with_cuml
 
     try:
-        return open_device() if name == "cuda" else with_cuml_throughout(_load("cuda"))
+        return open_device() if name == "cuda" else with_cuml(_load("cuda"))
     except BackendError as error:
         return str(error)

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gpucyto.engine.arrays import Array, all_finite
+from gpucyto.engine.select import host_loops
 from gpucyto.errors import InputError
 from gpucyto.io.objects import as_float32
 from gpucyto.io.sources import Source
@@ -44,18 +46,33 @@ class Values:
     stored: Array  # every column, as read
     linear: Array  # the same in float32, compensated
     kept: Array | None  # whether each event is in the gate, if there is one
-    points: Array  # the recipe's markers in the kept events, transformed: what distances are measured in
+    markers: tuple[str, ...]  # the recipe's
 
-    @property
-    def markers(self) -> list[str]:
-        """The columns of `points`."""
-        return list(self.sample.columns)[: self.points.shape[1]]
+    @cached_property
+    def points(self) -> Array:
+        """The recipe's markers in the kept events, transformed: what distances are measured in."""
+        return self[:]
 
-    def transformed(self, markers: Sequence[str], at_most: int | None = None) -> Array:
-        """Any markers on the recipe's scale, in the kept events or some evenly spaced ones. They need not be finite."""
-        step = math.ceil(len(self.points) / at_most) if at_most and len(self.points) else 1
-        rows = slice(None, None, step) if self.kept is None else np.flatnonzero(self.kept)[::step]
-        return _transformed(self.linear[rows], None, self.sample, self.transforms, markers)
+    def __len__(self) -> int:
+        """The number of kept events."""
+        return len(self.linear if self.kept is None else self._kept_rows)
+
+    def __getitem__(self, rows: slice | Array) -> Array:
+        """Some of the points, without the work of transforming the others."""
+        return self.transformed(self.markers, rows)
+
+    def transformed(self, markers: Sequence[str], rows: slice | Array = slice(None)) -> Array:
+        """Any markers on the recipe's scale, in the kept events or some of them. They need not be finite."""
+        events = self.linear[rows if self.kept is None else self._kept_rows[rows]]
+        columns = [self.sample.columns[marker] for marker in markers]
+        if columns != list(range(events.shape[1])):
+            events = host_loops().take_columns(events, np.array(columns))
+        return apply_transforms(np.ascontiguousarray(events), [self.transforms[marker] for marker in markers])
+
+    @cached_property
+    def _kept_rows(self) -> Array:
+        assert self.kept is not None
+        return np.flatnonzero(self.kept)
 
     def for_all_events(self, labels: Array) -> Array:
         """From a label for each of the points, one for each event. Those outside the gate get 0."""
@@ -93,10 +110,10 @@ class Recipe:
         kept = sample.gate.keeps(stored, linear) if sample.gate else None
         if kept is not None and not may_keep_none and not kept.any():
             raise self.keeps_nothing(sample.source)
-        points = _transformed(linear, kept, sample, transforms, self.markers)
-        if not all_finite(points):
+        values = Values(sample, transforms, stored, linear, kept, self.markers)
+        if not all_finite(linear) and not all_finite(values.points):
             raise self._not_finite(sample, stored, kept)
-        return Values(sample, transforms, stored, linear, kept, points)
+        return values
 
     def keeps_nothing(self, owner: object) -> InputError:
         message = f'The gate "{self.gate}" keeps no event of {owner}.'
@@ -174,13 +191,3 @@ class Batch:
             "transformed": set(self.recipe.transforms_of(sample).values()) != {UNCHANGED},
             "channels": {marker: source.channels[column] for marker, column in sample.columns.items()},
         }
-
-
-def _transformed(
-    linear: Array, kept: Array | None, sample: Input, transforms: dict[str, Transform], markers: Sequence[str]
-) -> Array:
-    columns = [sample.columns[marker] for marker in markers]
-    chosen = linear if columns == list(range(linear.shape[1])) else linear.take(columns, axis=1)
-    if kept is not None:
-        chosen = chosen.compress(kept, axis=0)
-    return apply_transforms(chosen, [transforms[marker] for marker in markers])

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpucyto.engine.arrays import Array, slices
-from gpucyto.engine.select import host_loops
+from gpucyto.engine.select import host_loops, loops_for
 from gpucyto.engine.threads import thread_map
 from gpucyto.errors import InputError, check_number, check_positive
 
@@ -34,12 +34,17 @@ UNCHANGED = Transform("none")
 def apply_transforms(values: Array, transforms: Sequence[Transform]) -> Array:
     """Float32 linear values, with a transform for each column. Arcsinh gives the same bits on every machine."""
     if all(transform.kind == "arcsinh" for transform in transforms):
-        return host_loops().arcsinh(values, np.array([transform.parameter for transform in transforms]))
+        return loops_for(values).arcsinh(values, np.array([transform.parameter for transform in transforms]))
     if all(transform.kind == "none" for transform in transforms):
         return values
     if len(set(transforms)) == 1:
         return _tabulated_logicle(values, transforms[0].parameter)
     return np.hstack([apply_transforms(values[:, at, None], [each]) for at, each in enumerate(transforms)])
+
+
+def runs_on_device(transforms: Sequence[Transform]) -> bool:
+    """Whether `apply_transforms` takes CuPy arrays with these."""
+    return {transform.kind for transform in transforms} in ({"arcsinh"}, {"none"})
 
 
 def _tabulated_logicle(values: Array, top: float) -> Array:

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,6 +18,7 @@ from gpucyto.options import (
     BackendName,
     Cofactor,
     FigureFormat,
+    LabelFiles,
     Markers,
     PanelTable,
     PathLike,
@@ -45,7 +45,7 @@ from gpucyto.qfmatch.steps.drift import drift_between
 from gpucyto.qfmatch.steps.shared import SharedPopulations
 from gpucyto.qfmatch.template import Template, build_template
 from gpucyto.qfmatch.unlabelled import shared_in_batch
-from gpucyto.runtime.copies import copy_path, write_copy
+from gpucyto.runtime.copies import Copies
 from gpucyto.runtime.job import Job, RunOptions, start_job
 
 if TYPE_CHECKING:
@@ -80,6 +80,7 @@ def match_samples(
     progress: bool = False,
     out: PathLike | None = None,
     figures: FigureFormat = "png",
+    label_files: LabelFiles = "fcs",
 ) -> Template:
     """Give each population one identity across a batch. It may be absent from some samples.
 
@@ -101,6 +102,7 @@ def match_samples(
     {reading}
     {workers}
     {out}
+    {label_files}
 
     Returns
     -------
@@ -159,6 +161,7 @@ def match_classes(
     progress: bool = False,
     out: PathLike | None = None,
     figures: FigureFormat = "png",
+    label_files: LabelFiles = "fcs",
 ) -> MatchResult:
     """Build a template of each of two classes of samples, all read on one scale, and match the two templates.
 
@@ -175,6 +178,7 @@ def match_classes(
     {reading}
     {workers}
     {out}
+    {label_files}
 
     Returns
     -------
@@ -300,7 +304,7 @@ def _template_of(
     if not kept or (reference is not None and reference not in kept):
         raise InputError(f"{batch.inputs[reference or 0].source} has no events.")
     reference = None if reference is None else kept.index(reference)
-    folder = job.out.absolute() / name if job.out else None
+    copies = job.copies(name)
     shared = sources[0] if isinstance(sources[0], SharedPopulations) else None
     what = f"the {name} class" if name else "clusters"
 
@@ -311,13 +315,13 @@ def _template_of(
         settings,
         job,
         f"Reading {what}",
-        folder if shared else None,
+        copies if shared else None,
     )
     found = iter(template.codes)
     codes = tuple(next(found) if size else np.empty(0, np.uint8) for size in batch.sizes)
     template = replace(template, frequencies=template.frequencies.reindex(columns=list(batch.names)), codes=codes)
-    if folder:
-        _write_template(template, batch, shared, job, folder, f"Writing {what}")
+    if copies:
+        _write_template(template, batch, shared, job, copies, f"Writing {what}")
     return template
 
 
@@ -340,24 +344,26 @@ class Written:
 class WriteCopy:
     """The task of writing one sample's labelled copy."""
 
-    folder: Path
+    copies: Copies
     numbers: Array  # for each code
 
     def __call__(self, sample: Values, codes: Array) -> Written:
-        write_copy(self.folder, sample, self.numbers[codes])
+        self.copies.write(sample, self.numbers[codes])
         return Written()
 
 
 def _write_template(
-    template: Template, batch: Batch, shared: SharedPopulations | None, job: Job, folder: Path, stage: str
+    template: Template, batch: Batch, shared: SharedPopulations | None, job: Job, copies: Copies, stage: str
 ) -> None:
     """With `shared` populations, the samples that have events have their copies already."""
     from gpucyto.qfmatch.output import write_template  # Matplotlib takes a second to import
 
     names = shared.names if shared else template.frequencies.index
-    task = WriteCopy(folder, write_key(names.tolist(), folder))
+    task = WriteCopy(copies, write_key(names.tolist(), copies.folder))
     unwritten = [at for at, size in enumerate(batch.sizes) if not (shared and size)]
     inputs = [batch.inputs[at] for at in unwritten]
-    copies = [copy_path(folder, sample) for sample in inputs]
-    job.gather(stage, task, inputs, extras=[template.codes[at] for at in unwritten], checkpoint=Written, copies=copies)
-    write_template(template, folder, job.options.figures)
+    if paths := copies.paths(inputs):
+        job.gather(
+            stage, task, inputs, extras=[template.codes[at] for at in unwritten], checkpoint=Written, copies=paths
+        )
+    write_template(template, copies.folder, job.options.figures)

@@ -8,7 +8,6 @@ import json
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -28,7 +27,7 @@ from gpucyto.qfmatch.steps.samples import events_for_bins, shared_bins
 from gpucyto.qfmatch.steps.shared import SharedPopulations
 from gpucyto.qfmatch.steps.strays import pull_in_strays
 from gpucyto.qfmatch.steps.template import Clusters, Member
-from gpucyto.runtime.copies import copy_path, write_copy
+from gpucyto.runtime.copies import Copies
 from gpucyto.runtime.job import Job
 from gpucyto.spade.steps.random import generator_for, lowest
 
@@ -59,13 +58,13 @@ class Summarise:
     settings: MatchSettings
     backend: str
     events_for_bins: int
-    folder: Path | None  # for a copy with the shared populations
+    copies: Copies | None  # for labels that are the shared populations
 
     def __call__(self, sample: Values, source: LabelSource) -> SampleSummary:
         labels = labels_of(sample, source, self.settings, self.backend)
-        if self.folder and isinstance(source, SharedPopulations):
+        if self.copies and isinstance(source, SharedPopulations):
             numbers = np.append(-1, pd.Index(source.names).get_indexer(labels.names) + 1)
-            write_copy(self.folder, sample, numbers[sample.for_all_events(labels.codes)])
+            self.copies.write(sample, numbers[sample.for_all_events(labels.codes)])
         points = sample.points if self.settings.as_published else pull_in_strays(sample.points, labels.codes)
         found = describe(points, labels)
         # Tickets run up to the size of the event's cluster, so every cluster holds about as many of the lowest.
@@ -117,10 +116,10 @@ def read_clusters(
     settings: MatchSettings,
     job: Job,
     stage: str,
-    folder: Path | None,
+    copies: Copies | None,
 ) -> BatchClusters:
-    """`stage` names the reading, and its checkpoints. With a `folder`, it writes the labelled copies too."""
-    task = Summarise(settings, job.backend, events_for_bins(len(batch.inputs)), folder)
+    """`stage` names the reading, and its checkpoints. With `copies`, it writes those too."""
+    task = Summarise(settings, job.backend, events_for_bins(len(batch.inputs)), copies)
     samples = sorted(_read(batch, sources, task, job, stage), key=lambda each: (each.contents(), each.place))
     order = [sample.place for sample in samples]
     measured = [sample.populations for sample in samples]
@@ -155,7 +154,7 @@ def read_clusters(
 
 def _read(batch: Batch, sources: Sequence[LabelSource], task: Summarise, job: Job, stage: str) -> list[_Waiting]:
     spool = Spool()
-    copies = [copy_path(task.folder, sample) for sample in batch.inputs] if task.folder else None
+    copies = task.copies.paths(batch.inputs) if task.copies else None
     samples = []
     for place, found in job.map(stage, task, batch.inputs, extras=sources, checkpoint=SampleSummary, copies=copies):
         source = sources[place]

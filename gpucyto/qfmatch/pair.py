@@ -17,6 +17,7 @@ from gpucyto.options import (
     BackendName,
     Cofactor,
     FigureFormat,
+    LabelFiles,
     Markers,
     PanelTable,
     PathLike,
@@ -43,7 +44,6 @@ from gpucyto.qfmatch.steps.drift import drift_between
 from gpucyto.qfmatch.steps.populations import describe
 from gpucyto.qfmatch.steps.strays import pull_in_strays
 from gpucyto.qfmatch.unlabelled import shared_in_memory
-from gpucyto.runtime.copies import write_copy
 from gpucyto.runtime.job import RunOptions, start_job
 
 
@@ -73,6 +73,7 @@ def match_clusters(
     progress: bool = False,
     out: PathLike | None = None,
     figures: FigureFormat = "png",
+    label_files: LabelFiles = "fcs",
 ) -> MatchResult:
     """Match the populations of two samples by their QF distances (Orlova et al. 2018).
 
@@ -94,6 +95,7 @@ def match_clusters(
     progress
         Whether to show each stage's progress.
     {out}
+    {label_files}
 
     Returns
     -------
@@ -125,14 +127,14 @@ def match_clusters(
                 Side(each, labels_of(each, own, settings, backend)) for each, own in zip(pair, sources, strict=True)
             ]
             result = _match_sides(sides[0], sides[1], batch.recipe.markers, settings, backend)
-        if job.out:
+        if job.out and (copies := job.copies()):
             with job.stage("Tables and figures"):
                 from gpucyto.qfmatch.output import write_gate, write_match  # Matplotlib takes a second to import
 
                 names, codes = result.shared_codes()
                 numbers = write_key(names, job.out)
                 for side, own_codes in zip(sides, codes, strict=True):
-                    write_copy(job.out, side.values, numbers[own_codes])
+                    copies.write(side.values, numbers[own_codes])
                 write_match(result, job.out, figures)
                 write_gate(batch, job)
     return result

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from gpucyto.qfmatch.steps.naming import agreed_labels, all_names, ranked
 from gpucyto.qfmatch.steps.populations import Populations, concatenate, label_array
 from gpucyto.qfmatch.steps.shared import SharedPopulations
 from gpucyto.qfmatch.steps.template import Clusters, meta_clusters, scores_against
+from gpucyto.runtime.copies import Copies
 from gpucyto.runtime.job import Job
 
 
@@ -75,13 +75,13 @@ def build_template(
     settings: MatchSettings,
     job: Job,
     stage: str,
-    folder: Path | None,
+    copies: Copies | None,
 ) -> Template:
     """`stage` names the checkpoints, so each template of one job needs its own.
 
-    Shared populations are known before their samples are read, so those samples' copies go to `folder` at once.
+    Shared populations are known before their samples are read, so those samples' `copies` are written at once.
     """
-    read = read_clusters(batch, sources, reference, settings, job, stage, folder)
+    read = read_clusters(batch, sources, reference, settings, job, stage, copies)
     clusters = read.clusters
     parts = [sample.populations for sample in clusters.samples]
     everything = concatenate(parts)

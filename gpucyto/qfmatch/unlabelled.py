@@ -25,7 +25,7 @@ class MakeOffer:
     batch_events: int
 
     def __call__(self, sample: Values) -> Offer:
-        return make_offer(sample.points, self.settings, get_backend(self.backend), self.batch_events)
+        return make_offer(sample, self.settings, get_backend(self.backend), self.batch_events)
 
 
 def shared_in_batch(batch: Batch, settings: MatchSettings, job: Job) -> list[SharedPopulations]:

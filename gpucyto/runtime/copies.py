@@ -1,4 +1,4 @@
-"""Each sample's labels in a run folder: a copy of an FCS file with a `cluster` channel, or a CSV column."""
+"""Each sample's labels in a run folder: a copy of an FCS file with a `cluster` channel, or a table."""
 
 import json
 import re
@@ -14,9 +14,10 @@ from gpucyto.engine.arrays import Array
 from gpucyto.errors import InputError
 from gpucyto.io.fcs.reader import read_fcs
 from gpucyto.io.fcs.writer import write_labelled_copy
-from gpucyto.io.files import Stamp
+from gpucyto.io.files import Stamp, writing
 from gpucyto.io.paths import FCS_SUFFIXES, without_suffix
 from gpucyto.io.tables import read_written_table, write_table
+from gpucyto.options import LabelFiles
 from gpucyto.preprocess.recipe import Input, Values
 
 LABEL_CHANNEL = "cluster"
@@ -28,31 +29,62 @@ class NamedCodes(NamedTuple):
     names: Sequence[str]
 
 
-def copy_path(folder: Path, sample: Input) -> Path:
-    """An absolute path, since a worker may run in another directory."""
-    file = sample.source.file
-    stem = _file_stem(sample.source.name)
-    if file is None:
-        return folder.absolute() / "labels" / f"{stem}.csv"
-    suffix = file.path.suffix if file.path.suffix.lower() in FCS_SUFFIXES else ".fcs"
-    return folder.absolute() / "fcs" / f"{stem}{suffix}"
+@dataclass(frozen=True)
+class Copies:
+    """Where a run's labels go, and in what form."""
+
+    folder: Path  # absolute, since a worker may run in another directory
+    form: LabelFiles
+
+    def paths(self, samples: Sequence[Input]) -> list[Path] | None:
+        return None if self.form == "none" else [self._path(sample) for sample in samples]
+
+    def write(self, values: Values, labels: Array, populations: NamedCodes | None = None) -> None:
+        """A channel holds numbers only, so an FCS file lists the populations' names in a keyword."""
+        if self.form == "none":
+            return
+        path = self._path(values.sample)
+        original = values.sample.source.file
+        if original is None or self.form == "parquet":
+            _write_table(path, labels, populations)
+        elif populations:
+            names = {POPULATION_CHANNEL.upper(): json.dumps(dict(enumerate(populations.names, 1)))}
+            channels = {POPULATION_CHANNEL: populations.codes} if populations.names else {}
+            write_labelled_copy(path, original, values.stored, channels | {LABEL_CHANNEL: labels}, names)
+        else:
+            write_labelled_copy(path, original, values.stored, {LABEL_CHANNEL: labels}, {})
+
+    def _path(self, sample: Input) -> Path:
+        file = sample.source.file
+        stem = _file_stem(sample.source.name)
+        if file is None or self.form == "parquet":
+            return self.folder / "labels" / f"{stem}.{'parquet' if self.form == 'parquet' else 'csv'}"
+        suffix = file.path.suffix if file.path.suffix.lower() in FCS_SUFFIXES else ".fcs"
+        return self.folder / "fcs" / f"{stem}{suffix}"
 
 
-def write_copy(folder: Path, values: Values, labels: Array, populations: NamedCodes | None = None) -> None:
-    """A channel holds numbers only, so an FCS file lists the populations' names in a keyword."""
-    path = copy_path(folder, values.sample)
-    original = values.sample.source.file
-    if original is None:
-        table = pd.DataFrame({LABEL_CHANNEL: labels})
-        if populations and populations.names:
-            table["population"] = pd.Categorical.from_codes(populations.codes - 1, populations.names)
+def _write_table(path: Path, labels: Array, populations: NamedCodes | None) -> None:
+    table = pd.DataFrame({LABEL_CHANNEL: labels})
+    if populations and populations.names:
+        table["population"] = pd.Categorical.from_codes(populations.codes - 1, populations.names)
+    if path.suffix == ".csv":
         write_table(path, table)
-    elif populations:
-        names = {POPULATION_CHANNEL.upper(): json.dumps(dict(enumerate(populations.names, 1)))}
-        channels = {POPULATION_CHANNEL: populations.codes} if populations.names else {}
-        write_labelled_copy(path, original, values.stored, channels | {LABEL_CHANNEL: labels}, names)
-    else:
-        write_labelled_copy(path, original, values.stored, {LABEL_CHANNEL: labels}, {})
+        return
+    with writing(path) as file:
+        table.to_parquet(file, index=False)
+
+
+class UnwrittenLabels(Sequence[Array]):
+    """In place of the labels of a run that wrote none."""
+
+    def __init__(self, samples: int) -> None:
+        self.samples = samples
+
+    def __len__(self) -> int:
+        return self.samples
+
+    def __getitem__(self, index: Any) -> Any:
+        raise InputError("This run wrote no labels (label_files is none). Apply its tree to get them.")
 
 
 @dataclass(frozen=True)
@@ -68,9 +100,11 @@ class StoredLabels(Sequence[Array]):
         return cls(tuple(paths), tuple(Stamp.of(path) if path.exists() else None for path in paths))
 
     @classmethod
-    def of_run(cls, folder: Path, files: Sequence[str], samples: Sequence[str]) -> "StoredLabels":
+    def of_run(cls, folder: Path, files: Sequence[str], samples: Sequence[str]) -> Sequence[Array]:
         """`files` is the list in the folder's run.json."""
         copies = [Path(file) for file in files if file.startswith(("fcs/", "labels/"))]
+        if not copies:
+            return UnwrittenLabels(len(samples))
         by_stem = {without_suffix(copy.name): copy for copy in copies}
         return cls.of_files([folder.absolute() / by_stem[_file_stem(name)] for name in samples])
 
@@ -85,6 +119,8 @@ class StoredLabels(Sequence[Array]):
             raise InputError(f"{path} has changed since this result was made. Open its folder again, with load_run.")
         if path.suffix == ".csv":
             return read_written_table(path, text=[])[LABEL_CHANNEL].to_numpy(np.int32)
+        if path.suffix == ".parquet":
+            return pd.read_parquet(path, columns=[LABEL_CHANNEL])[LABEL_CHANNEL].to_numpy(np.int32)
         copy = read_fcs(path)
         return copy.events[:, copy.channels.index(LABEL_CHANNEL)].astype(np.int32)
 

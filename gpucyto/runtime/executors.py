@@ -59,27 +59,37 @@ class OnDask:
         # Submitted, not scattered: the scheduler keeps the one copy sent, and can replace a dead worker's.
         shared_task = self._submit(_unbox, _Box(task))
         waiting = iter(items.items())
-        running: dict[Any, int] = {}
+        running: dict[Any, tuple[int, str | None]] = {}  # each task's key, and the worker that it was meant for
         finished = as_completed()
         try:
             while True:
-                room = QUEUED_PER_THREAD * max(sum(self.client.nthreads().values()), 1) - len(running)
+                threads = self.client.nthreads()
+                room = QUEUED_PER_THREAD * max(sum(threads.values()), 1) - len(running)
                 for key, item in islice(waiting, max(room, 0)):
-                    future = self._submit(_call, shared_task, _Box(item))
-                    running[future] = key
+                    # Left to itself, Dask piles tasks on the worker that holds the shared one.
+                    worker = _least_busy(threads, [worker for _, worker in running.values()])
+                    future = self._submit(_call, shared_task, _Box(item), worker=worker)
+                    running[future] = key, worker
                     finished.add(future)
                 if not running:
                     return
                 future = next(finished)
-                yield running.pop(future), future.result()
+                yield running.pop(future)[0], future.result()
         except KilledWorker:
             raise BackendError("Several Dask workers died on one sample. They may need more memory.") from None
         finally:
             self.client.cancel([shared_task, *running])
 
-    def _submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
+    def _submit(self, function: Callable[..., Any], *arguments: Any, worker: str | None = None) -> Any:
+        """Another worker takes the task if that one dies."""
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # Dask warns of any large argument
-            return self.client.submit(function, *arguments, pure=False)
+            return self.client.submit(
+                function, *arguments, pure=False, workers=worker, allow_other_workers=bool(worker)
+            )
+
+
+def _least_busy(threads: Mapping[str, int], assigned: list[str | None]) -> str | None:
+    return min(threads, key=lambda worker: assigned.count(worker) / threads[worker], default=None)
 
 
 class _Box:

@@ -6,7 +6,6 @@ in this process or on a worker. The job reads the sample, checks that it is unch
 
 import logging
 import time
-import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -15,13 +14,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, get_args
 
 import pandas as pd
+import xxhash
 
 from gpucyto.engine.select import cpu_backend, get_backend
 from gpucyto.errors import check_choice
 from gpucyto.io.files import changed_error
 from gpucyto.io.objects import as_float32
-from gpucyto.options import BackendName, FigureFormat, Options, PathLike
+from gpucyto.options import BackendName, FigureFormat, LabelFiles, Options, PathLike
 from gpucyto.preprocess.recipe import Batch, Input, Recipe, Values
+from gpucyto.runtime.copies import Copies
 from gpucyto.runtime.executors import Executor, InProcess, OnDask
 from gpucyto.runtime.folder import RunFolder, open_folder
 from gpucyto.runtime.progress import show_progress
@@ -46,8 +47,10 @@ class RunOptions(Options):
     progress: bool = False
     out: PathLike | None = None
     figures: FigureFormat = "png"
+    label_files: LabelFiles = "fcs"
 
     def __post_init__(self) -> None:
+        check_choice("label_files", self.label_files, get_args(LabelFiles))
         check_choice("figures", self.figures, get_args(FigureFormat))
 
 
@@ -82,6 +85,10 @@ class Job:
     def out(self) -> Path | None:
         """The folder to write results to, if there are any to write."""
         return self.folder.path if self.folder and not self.is_finished else None
+
+    def copies(self, subfolder: str = "") -> Copies | None:
+        """Where the labels go, if there are results to write."""
+        return Copies(self.out.absolute() / subfolder, self.options.label_files) if self.out else None
 
     @contextmanager
     def stage(self, name: str, events: int = 0) -> Iterator[Callable[[int], None]]:
@@ -177,7 +184,7 @@ class Job:
 
     def _reading(self, task: Callable[..., Result], *, for_copies: bool) -> "_ReadAndRun[Result]":
         assert self.recipe, "a job with no batch has no samples to read"
-        exact = for_copies and bool(self.out)
+        exact = for_copies and bool(self.out) and self.options.label_files == "fcs"
         return _ReadAndRun(self.recipe, task, exact, with_checksum=bool(self.folder), may_keep_none=self.may_keep_none)
 
     def _note(self, sample: Input, receipt: "_Receipt") -> None:
@@ -212,7 +219,9 @@ def start_job(
         return
     record = {"gpucyto": own_version(), "command": command, "settings": dict(settings)}
     record |= batch.describe() if batch else {}
-    with open_folder(Path(options.out), {**record, "given": given, "figures": options.figures}) as folder:
+    with open_folder(
+        Path(options.out), {**record, "given": given, "forms": [options.figures, options.label_files]}
+    ) as folder:
         job.folder = folder
         yield job
         if folder.is_finished:
@@ -248,18 +257,19 @@ class _ReadAndRun(Generic[Result]):
         sample, extra = item
         values = self.recipe.apply(sample, exact=self.exact, may_keep_none=self.may_keep_none)
         checksum = _checksum(values) if self.with_checksum else 0
-        return _Receipt(checksum, len(values.points)), self.task(values, *extra)
+        return _Receipt(checksum, len(values)), self.task(values, *extra)
 
 
 def _checksum(values: Values) -> int:
     """Of all that a result can take from a sample: its events, keywords, spillover and columns of text."""
     source = values.sample.source
     inverse = values.sample.compensation.inverse
-    checksum = zlib.crc32(ascii((source.keywords, inverse is None or inverse.tolist())).encode())
+    checksum = xxhash.xxh3_64(ascii((source.keywords, inverse is None or inverse.tolist())).encode())
     if source.fetch_columns:
         for _, column in source.fetch_columns().items():
-            checksum = zlib.crc32(pd.util.hash_pandas_object(column, index=False).to_numpy().data, checksum)
-    return zlib.crc32(as_float32(values.stored).data, checksum)
+            checksum.update(pd.util.hash_pandas_object(column, index=False).to_numpy().data)
+    checksum.update(as_float32(values.stored).ravel().data)
+    return checksum.intdigest() >> 11  # as many bits as any reader of JSON keeps
 
 
 def _describe_backend(name: str) -> str:

@@ -18,6 +18,7 @@ from gpucyto.options import (
     Design,
     FigureFormat,
     Groups,
+    LabelFiles,
     Markers,
     PanelTable,
     PathLike,
@@ -74,6 +75,7 @@ def fit_spade(
     progress: bool = False,
     out: PathLike | None = None,
     figures: FigureFormat = "png",
+    label_files: LabelFiles = "fcs",
 ) -> SpadeResult:
     """Build a SPADE tree (Qiu et al. 2011), find and name its populations, and label every event.
 
@@ -88,6 +90,7 @@ def fit_spade(
     {reading}
     {workers}
     {out}
+    {label_files}
 
     Returns
     -------
@@ -141,7 +144,7 @@ class Downsample:
     batch_events: int
 
     def __call__(self, sample: Values) -> Downsampled:
-        return downsample(sample.points, self.settings, get_backend(self.backend), self.batch_events)
+        return downsample(sample, self.settings, get_backend(self.backend), self.batch_events)
 
 
 @dataclass(frozen=True)

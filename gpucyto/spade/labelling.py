@@ -1,7 +1,7 @@
 """The second read of a batch: labelling every event, and summarising each node and group."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,15 +12,16 @@ from gpucyto.engine.select import get_backend
 from gpucyto.io.design import read_design
 from gpucyto.options import Design, Groups
 from gpucyto.preprocess.recipe import Batch, Values
-from gpucyto.runtime.copies import NamedCodes, StoredLabels, copy_path, write_copy
+from gpucyto.runtime.copies import Copies, NamedCodes, StoredLabels, UnwrittenLabels
 from gpucyto.runtime.job import Job
 from gpucyto.spade.folder import write_tables
 from gpucyto.spade.groups import CheckedGroups, checked_groups, groups_of
+from gpucyto.spade.sample_pass import label_sample
 from gpucyto.spade.saved import FittedTree
 from gpucyto.spade.steps.tree import Tree
 from gpucyto.spade.tables import SpadeTables
 from gpucyto.stats.quality import MEASURED_EVENTS, UsualSample, distribution_table, percentiles_of, with_flags
-from gpucyto.stats.summary import Summary, summarise, summary_table
+from gpucyto.stats.summary import SummaryTable
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +54,6 @@ class Labelled:
     values: Array  # their statistics
     percentiles: Array  # of the sample's antibodies
 
-    def summary(self, rows: slice) -> Summary:
-        return Summary(self.counts[rows], self.values[:, rows])
-
 
 @dataclass(frozen=True, eq=False)
 class Label:
@@ -65,25 +63,19 @@ class Label:
     group_of_node: Array  # from 1, or 0 for a node in no group
     group_names: list[str]
     backend: str
-    folder: Path | None
+    copies: Copies | None
 
     def __call__(self, sample: Values) -> Labelled:
-        nodes, distances = self.tree.upsample(sample.points, get_backend(self.backend))
-        labels = sample.for_all_events(nodes)
-        columns = list(sample.sample.columns.values())
-        transforms = list(sample.transforms.values())
-        summaries = [summarise(sample.linear, columns, transforms, labels, self.tree.k)]
-        groups = self.group_of_node[labels]
-        if self.group_names:
-            summaries.append(summarise(sample.linear, columns, transforms, groups, len(self.group_names)))
-        if self.folder:
-            write_copy(self.folder, sample, labels, NamedCodes(groups, self.group_names))
+        labels, far_events, summary = label_sample(sample, self.tree, self.group_of_node, get_backend(self.backend))
+        if self.copies:
+            self.copies.write(sample, labels, NamedCodes(self.group_of_node[labels], self.group_names))
+        some = slice(None, None, -(-len(sample) // MEASURED_EVENTS) or 1)
         return Labelled(
-            labels=np.empty(0, labels.dtype) if self.folder else labels,
-            far_events=int((distances > self.tree.far_distance).sum()),
-            counts=np.concatenate([each.counts for each in summaries]),
-            values=np.hstack([each.values for each in summaries]),
-            percentiles=percentiles_of(sample.transformed(sample.sample.antibodies, at_most=MEASURED_EVENTS)),
+            labels=np.empty(0, labels.dtype) if self.copies else labels,
+            far_events=far_events,
+            counts=summary.counts,
+            values=summary.values,
+            percentiles=percentiles_of(sample.transformed(sample.sample.antibodies, some)),
         )
 
 
@@ -98,39 +90,46 @@ def label_batch(
     if groups is not None:
         group_of_node[groups.index] = pd.factorize(groups)[0] + 1
 
-    folder = job.out.absolute() if job.out else None
-    copies = [copy_path(folder, sample) for sample in batch.inputs] if folder else None
-    task = Label(tree, group_of_node, names, job.backend, folder)
-    results = job.gather("Upsampling", task, batch.inputs, checkpoint=Labelled, copies=copies)
+    copies = job.copies()
+    paths = copies.paths(batch.inputs) if copies else None
+    markers = [list(sample.columns) for sample in batch.inputs]
+    of_nodes = SummaryTable(batch.names, markers, pd.RangeIndex(1, tree.k + 1, name="node"))
+    of_groups = SummaryTable(batch.names, markers, pd.Index(names, name="group"))
+    task = Label(tree, group_of_node, names, job.backend, copies)
+    by_sample = {}
+    for at, found in job.map("Upsampling", task, batch.inputs, checkpoint=Labelled, copies=paths):
+        of_nodes.fill(at, found.counts[: tree.k], found.values[:, : tree.k])
+        of_groups.fill(at, found.counts[tree.k :], found.values[:, tree.k :])
+        by_sample[at] = replace(found, counts=np.empty(0), values=np.empty(0))
+    results = [by_sample[at] for at in range(len(batch.inputs))]
 
-    diagnostics = job.events_in_gate(batch)
-    sizes = diagnostics.get("in_gate", diagnostics["events"]).to_numpy()
-
-    def table(rows: slice, labels: pd.Index) -> pd.DataFrame:
-        markers = [list(sample.columns) for sample in batch.inputs]
-        return summary_table([each.summary(rows) for each in results], batch.names, markers, sizes.tolist(), labels)
-
+    labels: Sequence[Array] = tuple(each.labels for each in results)
+    if copies:
+        labels = StoredLabels.of_files(paths) if paths else UnwrittenLabels(len(results))
     antibodies = [sample.antibodies for sample in batch.inputs]
     distributions = distribution_table(batch.names, antibodies, [each.percentiles for each in results])
+    sizes = of_nodes.counts.sum(axis=1)
+    diagnostics = job.events_in_gate(batch)
     diagnostics.insert(0, "file", [str(path or "") for path in batch.paths.values()])
     diagnostics["far_percent"] = 100 * np.array([each.far_events for each in results]) / np.maximum(sizes, 1)
     usual = model.usual_sample or UsualSample.of(diagnostics, distributions, model.recipe.markers)
     diagnostics = with_flags(diagnostics, distributions, model.recipe.markers, usual)
     diagnostics["compensation"] = [sample.compensation.description for sample in batch.inputs]
     if densities is not None:  # the batch is the tree's own
+        diagnostics = diagnostics.join(densities)
         model = replace(model, usual_sample=usual)
+
     result = SpadeTables(
         model,
-        labels=StoredLabels.of_files(copies) if copies else tuple(each.labels for each in results),
-        nodes=table(slice(tree.k), pd.RangeIndex(1, tree.k + 1, name="node")),
-        diagnostics=diagnostics if densities is None else diagnostics.join(densities),
+        labels,
+        nodes=of_nodes.finish(sizes),
+        diagnostics=diagnostics,
         design=annotations.design,
+        groups=groups,
+        group_statistics=None if groups is None else of_groups.finish(sizes),
         distributions=distributions,
-        name=folder.resolve().name if folder else "",
+        name=job.out.resolve().name if job.out else "",
     )
-    if groups is not None:
-        statistics = table(slice(tree.k, None), pd.Index(names, name="group"))
-        result = replace(result, groups=groups, group_statistics=statistics)
     if job.out:
         with job.stage("Tables and figures"):
             from gpucyto.spade.plots import write_figures  # Matplotlib takes a second to import

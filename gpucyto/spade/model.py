@@ -15,6 +15,7 @@ from gpucyto.options import (
     Design,
     FigureFormat,
     Groups,
+    LabelFiles,
     PanelTable,
     PathLike,
     Table,
@@ -54,6 +55,7 @@ def apply_tree(
     progress: bool = False,
     out: PathLike | None = None,
     figures: FigureFormat = "png",
+    label_files: LabelFiles = "fcs",
 ) -> "SpadeResult":
     """Label later samples with the nodes of a tree, reading them as the tree's own were read.
 
@@ -69,6 +71,7 @@ def apply_tree(
     {reading}
     {workers}
     {out}
+    {label_files}
 
     Returns
     -------

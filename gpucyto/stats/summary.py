@@ -1,4 +1,4 @@
-"""Each node's or group's count, and the median, mean and CV of every marker."""
+"""Each node's and group's count, and the median, mean and CV of every marker."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,83 +6,68 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gpucyto.engine.arrays import Array, all_finite, slices
-from gpucyto.engine.threads import thread_map
+from gpucyto.engine.arrays import Array
 from gpucyto.preprocess.transforms import Transform, apply_transforms
 
 STATISTICS = ("median", "raw_median", "mean", "cv")
-BLOCK_VALUES = 1 << 21  # a large group is described a few markers at a time, to bound the working copies
 
 
 @dataclass(frozen=True, eq=False)
 class Summary:
-    counts: Array  # [label]
-    values: Array  # float32 [statistic, label, marker], NaN where a label has no events
+    """A row for each node, and then one for each group."""
+
+    counts: Array
+    values: Array  # float32 [statistic, row, marker], NaN where a row has no events
+
+    @classmethod
+    def of(
+        cls, counts: Array, moments: Array, middles: Array, sizes: Array, groups: Array, transforms: Sequence[Transform]
+    ) -> "Summary":
+        """Raw medians are on the linear scale, and the rest on the transformed one.
+
+        `counts` and `moments` (see `host.moment_sums`) have a row for each label from 0, and `groups` gives its group.
+        `middles` and `sizes` are those of `host.middle_values`.
+        """
+        sums, squares = (_with_groups(each, groups) for each in moments)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            mean = sums / sizes
+            variance = np.maximum(squares - sizes * mean**2, 0) / (sizes - 1)
+            cv = np.where((mean != 0) & (sizes > 1), 100 * np.sqrt(variance) / np.abs(mean), np.nan)
+        # A transform keeps the order, so the two middle values serve both scales.
+        median = apply_transforms(middles.reshape(-1, len(transforms)), transforms).reshape(middles.shape).mean(axis=0)
+        values = np.array([median, middles.mean(axis=0, dtype=np.float64), mean, cv], np.float32)
+        return cls(_with_groups(counts, groups), values)
 
 
-def summarise(linear: Array, columns: Sequence[int], transforms: Sequence[Transform], labels: Array, k: int) -> Summary:
-    """Statistics of some columns, each with its transform, for the labels 1 to k."""
-    counts = np.bincount(labels, minlength=k + 1)
-    stops = np.cumsum(counts)
-    by_label = np.argsort(labels.astype(np.uint16), kind="stable")
-    values = np.full((len(STATISTICS), k, len(columns)), np.nan, np.float32)
-
-    def describe(label: int) -> None:
-        rows = by_label[stops[label - 1] : stops[label]]
-        events = linear.take(rows, axis=0)
-        for some in slices(len(columns), BLOCK_VALUES // len(rows)):
-            values[:, label - 1, some] = _statistics(events.take(columns[some], axis=1), transforms[some])
-
-    thread_map(describe, (np.flatnonzero(counts[1:]) + 1).tolist())
-    return Summary(counts[1:], values)
+def _with_groups(by_label: Array, groups: Array) -> Array:
+    """Without label 0, and with the sum of each group's labels after them."""
+    of_groups = np.zeros((groups.max() + 1, *by_label.shape[1:]), by_label.dtype)
+    np.add.at(of_groups, groups, by_label)
+    return np.concatenate([by_label[1:], of_groups[1:]])
 
 
-def _statistics(linear: Array, transforms: Sequence[Transform]) -> tuple[Array, Array, Array, Array]:
-    """Raw medians are on the linear scale, and the rest on the transformed one. Values not finite are left out."""
-    scaled = apply_transforms(linear, transforms)
-    sizes = np.full(len(transforms), len(linear))
-    if not all_finite(linear):
-        finite = np.isfinite(linear)
-        linear = np.where(finite, linear, np.nan)  # which sorts last
-        scaled = np.where(finite, scaled, 0)
-        sizes = finite.sum(axis=0)
+class SummaryTable:
+    """A row per sample and label, filled in as the samples come, so that the values are in memory only once."""
 
-    # A transform keeps the order, so one sort gives the two middle values on both scales.
-    ordered = linear.T.copy()
-    ordered.sort(axis=1)
-    markers = np.arange(len(transforms))
-    middles = np.array([ordered[markers, (sizes - 1) // 2], ordered[markers, sizes // 2]])
-    median = apply_transforms(middles, transforms).mean(axis=0)
-    raw_median = middles.mean(axis=0, dtype=np.float64)
+    def __init__(self, samples: Sequence[str], markers: Sequence[Sequence[str]], labels: pd.Index) -> None:
+        """`markers` are each sample's own. One that a sample lacks is NaN there."""
+        self.samples = samples
+        self.markers = markers
+        self.labels = labels
+        self.places = {name: at for at, name in enumerate(dict.fromkeys(name for own in markers for name in own))}
+        self.counts = np.zeros((len(samples), len(labels)), np.int64)
+        self.values = np.full((len(STATISTICS), len(self.places), *self.counts.shape), np.nan, np.float32)
 
-    wide = scaled.astype(np.float64)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        mean = np.einsum("ij->j", wide) / sizes
-        variance = np.maximum(np.einsum("ij,ij->j", wide, wide) - sizes * mean**2, 0) / (sizes - 1)
-        cv = np.where(mean != 0, 100 * np.sqrt(variance) / np.abs(mean), np.nan)
-    return median, raw_median, mean, cv
+    def fill(self, sample: int, counts: Array, values: Array) -> None:
+        self.counts[sample] = counts
+        self.values[:, :, sample][:, [self.places[name] for name in self.markers[sample]]] = values.transpose(0, 2, 1)
 
-
-def summary_table(
-    summaries: Sequence[Summary],
-    samples: Sequence[str],
-    markers: Sequence[Sequence[str]],
-    events: Sequence[int],
-    labels: pd.Index,
-) -> pd.DataFrame:
-    """A row per sample and label. `markers` are each sample's own, and one that a sample lacks is NaN there."""
-    places = {name: at for at, name in enumerate(dict.fromkeys(name for own in markers for name in own))}
-    values = np.full((len(samples), len(labels), len(STATISTICS), len(places)), np.nan, np.float32)
-    for sample, summary, own in zip(values, summaries, markers, strict=True):
-        sample[:, :, [places[name] for name in own]] = summary.values.transpose(1, 0, 2)
-    counts = np.concatenate([summary.counts for summary in summaries])
-    sizes = pd.DataFrame(
-        {
-            "sample": np.repeat(samples, len(labels)),
-            labels.name: np.tile(labels, len(samples)),
-            "count": counts,
-            "percent": 100 * counts / np.repeat([size or np.nan for size in events], len(labels)),
-        }
-    )
-    columns = [f"{statistic}_{name}" for statistic in STATISTICS for name in places]
-    return pd.concat([sizes, pd.DataFrame(values.reshape(len(counts), -1), columns=columns)], axis=1)
+    def finish(self, events: Array) -> pd.DataFrame:
+        """`events` is the number of each sample's that were labelled."""
+        columns = [f"{statistic}_{name}" for statistic in STATISTICS for name in self.places]
+        table = pd.DataFrame(self.values.reshape(len(columns), self.counts.size).T, columns=columns, copy=False)
+        table.insert(0, "percent", (100 * self.counts / np.where(events, events, np.nan)[:, None]).ravel())
+        table.insert(0, "count", self.counts.ravel())
+        table.insert(0, str(self.labels.name), np.tile(self.labels, len(self.samples)))
+        table.insert(0, "sample", np.array(self.samples, object).repeat(len(self.labels)))
+        return table

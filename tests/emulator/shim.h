@@ -19,6 +19,9 @@ template <class T>
 T min(T a, T b) { return b < a || a != a ? b : a; }  // as on a GPU, NaN loses
 
 template <class T>
+T max(T a, T b) { return a < b ? b : a; }
+
+template <class T>
 T atomicAdd(T* target, T value) { return std::exchange(*target, *target + value); }
 
 template <class T>

@@ -1,5 +1,6 @@
 """The part of CuPy that the backend uses, as strict as CuPy about mixing host and device arrays."""
 
+from collections import Counter
 from types import ModuleType, SimpleNamespace
 
 import numpy as np
@@ -8,8 +9,11 @@ from .build import KernelFault, build, launch
 
 __all__ = ["KernelFault", "make_cupy"]
 
-FUNCTIONS = "abs argsort clip flatnonzero rint ascontiguousarray concatenate full take_along_axis zeros"
-METHODS = {"astype", "max", "min", "reshape", "sum", "view", "any"}
+FUNCTIONS = """abs arange argsort ascontiguousarray bincount clip concatenate flatnonzero full isfinite rint
+searchsorted sort take_along_axis where zeros"""
+METHODS = {"astype", "max", "min", "reshape", "sum", "take", "view", "any"}
+
+TRAFFIC = Counter()  # bytes "up" to the card and "down" from it, and "waits" of the host for the card
 
 
 class OutOfMemoryError(MemoryError):
@@ -21,6 +25,7 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
         self._values = np.asarray(values)
 
     def get(self):
+        TRAFFIC.update(down=self._values.nbytes, waits=1)
         return self._values.copy()
 
     def __array__(self, *args, **kwargs):
@@ -40,22 +45,29 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
         raise AttributeError(name)
 
     def __getitem__(self, index):
+        TRAFFIC.update(waits=_is_mask(index))
         return DeviceArray(self._values[_unwrap(index)])
 
     def __setitem__(self, index, values):
+        TRAFFIC.update(waits=_is_mask(index))
         self._values[_unwrap(index)] = _unwrap(values)
 
     def __len__(self):
         return len(self._values)
 
     def __float__(self):
-        return float(self._values)
+        return float(self.get())
 
     def __int__(self):
-        return int(self._values)
+        return int(self.get())
 
     def __bool__(self):
-        return bool(self._values)
+        return bool(self.get())
+
+
+def _is_mask(index):
+    """CuPy must count a mask before it can make the result."""
+    return int(isinstance(index, DeviceArray) and index.dtype == bool)
 
 
 def _unwrap(value):
@@ -68,6 +80,7 @@ def _unwrap(value):
 
 def _on_device(function, allocate=DeviceArray):
     def call(*args, **options):
+        TRAFFIC.update(waits={"bincount": 2, "flatnonzero": 1}.get(function.__name__, 0))  # they look at their input
         return allocate(function(*_unwrap(args), **{name: _unwrap(value) for name, value in options.items()}))
 
     return call
@@ -77,6 +90,8 @@ def make_cupy(*, backwards=False, edit=lambda source: source, largest_array=np.i
     """`edit` changes the kernel source. Allocating more than `largest_array` bytes runs out of memory."""
     cupy = ModuleType("cupy")
     cupy.launches = []
+    cupy.traffic = TRAFFIC
+    allocators = ["pooled"]
 
     def allocate(values):
         if np.asarray(values).nbytes > largest_array:
@@ -86,7 +101,9 @@ def make_cupy(*, backwards=False, edit=lambda source: source, largest_array=np.i
     def asarray(values, dtype=None):
         if isinstance(values, DeviceArray):
             return DeviceArray(np.asarray(values._values, dtype))
-        return allocate(np.array(values, dtype))
+        copied = allocate(np.array(values, dtype))
+        TRAFFIC.update(up=copied._values.nbytes)
+        return copied
 
     def empty(shape, dtype):
         values = np.empty(shape, dtype)
@@ -119,6 +136,8 @@ def make_cupy(*, backwards=False, edit=lambda source: source, largest_array=np.i
             synchronize=lambda: None,
         ),
         Module=Module,
+        get_allocator=lambda: allocators[-1],
+        set_allocator=allocators.append,
         compiler=SimpleNamespace(compile_using_nvrtc=compile_using_nvrtc),
         runtime=SimpleNamespace(getDeviceProperties=lambda device: {"name": b"emulated GPU"}),
     )

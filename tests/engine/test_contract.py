@@ -1,6 +1,7 @@
 """The one suite that every backend passes, bit for bit."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -124,3 +125,42 @@ def test_matching_gives_the_same_result(backend):
     ours, plain = (gc.match_clusters(a, names_a, b, names_b, bins=300, backend=name) for name in (backend, "numpy"))
     np.testing.assert_allclose(ours.scores, plain.scores, atol=1e-6)
     assert [(each.a, each.b) for each in ours.matches] == [(each.a, each.b) for each in plain.matches]
+
+
+@METRICS
+@pytest.mark.parametrize("k", [24, 25, 300, 630])
+@pytest.mark.parametrize("case", ["cells", "ties"])
+def test_many_neighbours(case, k, metric, backend):
+    points = HARD_CASES[case](np.random.default_rng(0)).astype(np.float32)
+    truth = contract(points[:20], points[270:], metric)
+    indices, distances = gc.kneighbors(points[:20], points[270:], k, metric=metric, backend=backend)
+    np.testing.assert_array_equal(indices, truth.argsort(axis=1, kind="stable")[:, :k])
+    np.testing.assert_array_equal(distances, np.sort(truth, axis=1)[:, :k])
+
+
+def test_queries_halfway_between_two_references(backend):
+    """Whichever is nearer, it is so by a rounding error."""
+    rng = np.random.default_rng(0)
+    refs = (rng.normal(size=(40, 20)) + 3).astype(np.float32)
+    queries = refs[rng.integers(0, 40, (2, 1000))].mean(axis=0)
+    truth = contract(queries, refs, "euclidean")
+    found = gc.nearest(queries, refs, metric="euclidean", backend=backend)
+    np.testing.assert_array_equal(found, (truth.argmin(axis=1), truth.min(axis=1)))
+
+
+def test_labels_and_statistics_are_the_same(backend):
+    sample = gc.datasets.simulate_sample(900, 8)[0]
+    sample.events[:, 7] -= 3
+    sample.events[::7, 8] = [np.nan, np.inf, -np.inf] * 43
+    options = {"markers": sample.markers[1:7], "k": 12, "gate": "Time > 100", "groups": {1: "a", 5: "b", 9: "a"}}
+    tree = gc.fit_spade(sample, backend="numpy", **options)
+    found = tree.predict(sample, backend=backend)
+    np.testing.assert_array_equal(found.labels[0], tree.labels[0])
+    for ours, plain in ((found.nodes, tree.nodes), (found.group_statistics, tree.group_statistics)):
+        pd.testing.assert_frame_equal(
+            ours.filter(regex="count|median"), plain.filter(regex="count|median"), check_exact=True
+        )
+        pd.testing.assert_frame_equal(ours, plain, rtol=1e-6)
+    values = pd.DataFrame(sample.events[:, 7:]).replace([np.inf, -np.inf], np.nan)
+    medians = values.groupby(found.labels[0]).median().drop(0)
+    np.testing.assert_allclose(found.nodes[[f"raw_median_{name}" for name in sample.markers[7:]]], medians, rtol=1e-6)

@@ -6,9 +6,14 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.base import clone
+from sklearn.cluster import DBSCAN
+from sklearn.neighbors import KNeighborsTransformer
+from sklearn.pipeline import make_pipeline
 
 import gpucyto as gc
 from gpucyto.engine import host
@@ -137,3 +142,44 @@ def test_importing_loads_nothing_heavy_and_the_library_is_silent():
         assert "matplotlib" not in sys.modules
     """
     assert python(code) == ""
+
+
+@given(st.integers(0, 300), st.integers(0, 3), st.booleans())
+def test_middle_values_and_sums_in_both_forms(events, group_count, has_gaps):
+    rng = np.random.default_rng(events)
+    table = rng.integers(-3, 9, (events, 4)).astype(np.float32) / 4
+    table[rng.random(table.shape) < 0.2 * has_gaps] = np.nan
+    labels = rng.integers(0, 7, events).astype(np.int32)
+    groups = np.append(0, rng.permutation(np.arange(6) % (group_count + 1)))
+    columns = np.array([3, 0, 1])
+    rows = [labels == label for label in range(1, 7)] + [groups[labels] == group for group in range(1, group_count + 1)]
+    for loops in (host, host_loops()):
+        middles, sizes = loops.middle_values(table, columns, labels, groups)
+        expected = [pd.DataFrame(table[row][:, columns]) for row in rows]
+        np.testing.assert_array_equal(middles.mean(axis=0), [each.median() for each in expected])
+        np.testing.assert_array_equal(sizes, [each.count() for each in expected])
+        sums, squares = loops.moment_sums(loops.take_columns(table, columns), labels, 7)
+        np.testing.assert_array_equal(sums[1:], [each.sum() for each in expected[:6]])
+        np.testing.assert_array_equal(squares[1:], [(each**2).sum() for each in expected[:6]])
+
+
+@needs_numba
+def test_a_full_disk_under_the_cache_does_not_stop_a_run(tmp_path):
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))"
+    output = python(
+        f"{limit}; import gpucyto as gc; print(gc.pairwise_distances([[0]], [[3]]))", NUMBA_CACHE_DIR=str(tmp_path)
+    )
+    assert "[[3.]]" in output and f"cannot be saved in {tmp_path}" in output
+
+
+@pytest.mark.parametrize("mode", ["distance", "connectivity"])
+def test_the_neighbour_graph_is_scikit_learns(mode):
+    points = np.random.default_rng(0).normal(size=(400, 5)).astype(np.float32)
+    ours = clone(gc.NeighborsTransformer(mode=mode)).set_params(n_neighbors=7)
+    theirs = KNeighborsTransformer(n_neighbors=7, mode=mode)
+    for call in (lambda each: each.fit_transform(points), lambda each: each.fit(points[50:]).transform(points[:50])):
+        found, expected = call(ours), call(theirs)
+        np.testing.assert_array_equal(found.indices, expected.indices)
+        np.testing.assert_allclose(found.toarray(), expected.toarray(), atol=1e-6)
+    pipeline = make_pipeline(gc.NeighborsTransformer(10), DBSCAN(1.2, metric="precomputed"))
+    assert pipeline.fit_predict(points).max() >= 0

@@ -73,3 +73,27 @@ def test_a_launch_refuses_the_wrong_kind_of_array(cupy):
     for counts in (np.zeros(4, np.uint32), cupy.zeros(4, np.int64), cupy.zeros(8, np.uint32)[::2]):
         with pytest.raises(TypeError, match="counts must be a contiguous device array of uint32"):
             kernels.reduce("count_below", kernels.queries(points), kernels.refs(points), 1, counts)
+
+
+def check_long_walks(cupy):
+    """Two blocks share twelve tiles, so each prunes by what the other found, among many exact ties."""
+    rng = np.random.default_rng(0)
+    distinct = cells(500, 6)
+    queries = distinct[:100]
+    refs = distinct[rng.integers(100, 500, 1500)]
+    engine = CudaBackend(cupy, byte_filter=None)
+    with pytest.MonkeyPatch.context() as patch:
+        for metric in (Metric.MANHATTAN, Metric.EUCLIDEAN):
+            patch.setattr(engine.kernels(metric), "_blocks", 2)
+            for k in (1, 2, 30):
+                np.testing.assert_array_equal(
+                    *(each.kneighbors(queries, refs, k, metric) for each in (engine, Backend()))
+                )
+        for own, others in ((50, [1, 1, 90]), (3, [3]), (7, [5]), (11, [3]), (13, [7])):
+            sizes = np.append(np.full(100, own), rng.choice(others, 1500)).astype(np.float32)
+            problem = (np.vstack([queries, refs]), sizes, np.arange(100))
+            np.testing.assert_array_equal(engine.ward_partners(*problem), Backend().ward_partners(*problem))
+
+
+def test_pruning_changes_nothing_when_a_block_walks_many_tiles(cupy):
+    check_long_walks(cupy)

@@ -1,12 +1,16 @@
 """The CPU execution of the kernels catches broken ones, and the backend survives what a GPU can do to it."""
 
-from types import SimpleNamespace
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.neighbors import NearestNeighbors
 
 import gpucyto as gc
+from gpucyto.engine.arrays import array_module
 from gpucyto.engine.backend import Metric
 from gpucyto.engine.cuda.backend import CHUNK_VALUES, CudaBackend
 from gpucyto.engine.cuda.byte_filter import ByteFilter
@@ -16,6 +20,7 @@ from gpucyto.engine.selftest import disagreements
 
 from emulator import KernelFault
 from engine.test_contract import HARD_CASES, cells, check_primitives
+from engine.test_cuda_backend import check_long_walks
 
 
 def replacing(old, new):
@@ -63,7 +68,7 @@ def test_auto_takes_a_gpu_that_works_and_says_so_once(use_cupy, caplog):
     assert caplog.messages == ["Backend: cuda (emulated GPU)."]
     cupy.launches.clear()
     gc.nearest(np.zeros((5, 2)), np.ones((1000, 2)))
-    assert cupy.launches == [("next_nearest", (1, 8))]  # few queries: the references are split across blocks
+    assert cupy.launches == [("nearest", (1, 8))]  # few queries: the references are split across blocks
 
 
 def test_the_byte_filter_settles_most_queries_itself(use_cupy):
@@ -71,7 +76,7 @@ def test_the_byte_filter_settles_most_queries_itself(use_cupy):
     CudaBackend(cupy, byte_filter=ByteFilter(least_points=0)).kneighbors(
         points[:200], points[200:], 1, Metric.MANHATTAN
     )
-    assert [name for name, _ in cupy.launches] == ["next_nearest", *["collect_candidates", "check_candidates"] * 4]
+    assert [name for name, _ in cupy.launches] == ["nearest", *["collect_candidates", "check_candidates"] * 4]
 
 
 def test_running_out_of_memory_shrinks_the_chunks(use_cupy):
@@ -105,25 +110,73 @@ def test_cuml_candidates_are_ranked_by_the_contract(use_cupy, case, metric):
     check_primitives(points[:150], points[150:], metric, "cuml")
 
 
-def test_cuml_serves_neighbours_and_the_radius_and_on_request_upsampling(use_cupy):
-    cupy, points = use_cupy(cuml=SimpleNamespace(NearestNeighbors=CountedNeighbors)), cells(500)
-    assert gc.available_backends()[:2] == ["cuda", "cuml"]
-    cupy.launches.clear()
-    assert isinstance(gc.kneighbors(cupy.asarray(points), points, 5, backend="cuda")[0], cupy.ndarray)
-    assert cupy.launches == []
+def test_cuml_is_imported_only_when_asked_for_and_leaves_the_allocator(use_cupy):
+    class Cuml:
+        imports = 0
 
-    searches = {}
-    for name in ("numpy", "cuda", "cuml"):
-        CountedNeighbors.searches = 0
-        labels = gc.fit_spade(points, k=9, backend=name).labels[0]
-        searches[name] = CountedNeighbors.searches, labels.tolist()
-    assert 0 == searches["numpy"][0] < searches["cuda"][0] < searches["cuml"][0]
-    assert searches["numpy"][1] == searches["cuda"][1] == searches["cuml"][1]
+        @property
+        def NearestNeighbors(self):
+            Cuml.imports += 1
+            cupy.cuda.set_allocator("RMM's")
+            return CountedNeighbors
+
+    cupy = use_cupy(cuml=Cuml())
+    points = cells(500)
+    on_cuda = gc.fit_spade(points, k=9).labels[0]
+    assert Cuml.imports == 0
+    CountedNeighbors.searches = 0
+    np.testing.assert_array_equal(gc.fit_spade(points, k=9, backend="cuml").labels[0], on_cuda)
+    assert CountedNeighbors.searches and cupy.cuda.get_allocator() == "pooled"
+    assert isinstance(gc.kneighbors(cupy.asarray(points), points, 5, backend="cuml")[0], cupy.ndarray)
 
 
 def test_a_cuml_that_fails_is_reported_and_passed_over(use_cupy):
     use_cupy(cuml=SimpleNamespace(NearestNeighbors=None))
-    with pytest.warns(gc.GpucytoWarning, match="cuML is installed but not used"):
-        assert get_backend("cuda").device == "emulated GPU"
-    with pytest.raises(gc.BackendError, match="cuml"):
+    assert get_backend().device == "emulated GPU"
+    with pytest.raises(gc.BackendError, match="cuML cannot be used"):
         get_backend("cuml")
+
+
+def test_a_sample_goes_to_the_card_once_and_only_labels_and_tables_come_back(use_cupy):
+    sample = gc.datasets.simulate_sample(20_000, 32)[0]
+    tree = gc.fit_spade(gc.datasets.simulate_sample(1000, 32)[0], k=20, backend="numpy")
+    cupy = use_cupy()
+    get_backend("cuda")
+    cupy.traffic.clear()
+    tree.predict(sample, backend="cuda")
+    print(cupy.traffic)
+    assert sample.events.nbytes < cupy.traffic["up"] < sample.events.nbytes + 10_000
+    assert 4 * 20_000 < cupy.traffic["down"] < 4 * 20_000 + 50_000
+    assert cupy.traffic["waits"] <= 8
+
+
+def test_a_sample_that_does_not_fit_on_the_card_is_labelled_all_the_same(use_cupy):
+    sample = gc.datasets.simulate_sample(4000, 8)[0]
+    tree = gc.fit_spade(gc.datasets.simulate_sample(500, 8)[0], k=5, backend="numpy")
+    use_cupy(largest_array=100_000)
+    pd.testing.assert_frame_equal(*(tree.predict(sample, backend=name).nodes for name in ("cuda", "numpy")))
+
+
+def test_the_k_nearest_take_one_pass_and_no_launch_is_long(use_cupy, monkeypatch):
+    cupy = use_cupy()
+    points = cells(300, 10)
+    expected = CudaBackend(cupy).kneighbors(points, points, 40, Metric.EUCLIDEAN)
+    assert [name for name, _ in cupy.launches] == ["k_nearest"]
+    monkeypatch.setattr("gpucyto.engine.cuda.backend.LAUNCH_WORK", 100 * points.size)
+    np.testing.assert_array_equal(CudaBackend(cupy).kneighbors(points, points, 40, Metric.EUCLIDEAN), expected)
+    assert len(cupy.launches) == 1 + 3
+
+
+@pytest.mark.parametrize("margin", ["score * score * 1.000001f", "* stretches[query]"])
+def test_a_pruning_bound_that_is_too_tight_is_caught(use_cupy, margin):
+    tighter = {"* stretches[query]": "* stretches[query] * 0.99998f"}.get(margin, "score * score")
+    with pytest.raises(AssertionError):
+        check_long_walks(use_cupy(edit=replacing(margin, tighter)))
+
+
+def test_threads_load_a_backend_once_and_may_meet_a_half_imported_cupy(use_cupy, monkeypatch):
+    use_cupy()
+    with ThreadPoolExecutor(3) as threads:
+        assert len({id(backend) for backend in threads.map(get_backend, ["cuda"] * 3)}) == 1
+    monkeypatch.setitem(sys.modules, "cupy", ModuleType("cupy"))
+    assert array_module(np.zeros(1)) is np

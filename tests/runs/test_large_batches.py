@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 import tracemalloc
+from collections import Counter
 from pathlib import Path
 
 import distributed
@@ -18,7 +19,7 @@ import pytest
 
 import gpucyto as gc
 from gpucyto.runtime.clusters import dask_client
-from gpucyto.runtime.executors import InProcess
+from gpucyto.runtime.executors import InProcess, OnDask
 
 from helpers import cli, folder_contents
 
@@ -136,6 +137,10 @@ def test_a_cluster_listens_on_loopback_and_survives_a_killed_worker(many, expect
         )
         running.join()
         assert folder_contents(tmp_path) == expected
+
+        client.wait_for_workers(2)
+        pids = OnDask(client).map(lambda _: time.sleep(0.1) or os.getpid(), dict.fromkeys(range(4)))
+        assert list(Counter(pid for _, pid in pids).values()) == [2, 2]
 
         on_workers, here = (gc.fit_spade(many[:3], k=8, client=each) for each in (client, None))
         pd.testing.assert_frame_equal(on_workers.nodes, here.nodes)

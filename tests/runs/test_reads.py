@@ -117,3 +117,22 @@ def test_labels_come_back_from_the_folder_and_no_name_leads_out_of_it(tmp_path):
     for result in (gc.fit_spade(samples, k=5, out=tmp_path / "a" / "out"), gc.load_run(tmp_path / "a" / "out")):
         np.testing.assert_array_equal(list(result.labels), expected)
     assert {name.parts[:2] for name in folder_contents(tmp_path).keys() - before.keys()} == {("a", "out")}
+
+
+@pytest.mark.parametrize("form", ["parquet", "none"])
+def test_labels_can_be_written_small_or_not_at_all(form, tmp_path):
+    files = [write(tmp_path / "a.fcs", 0), write(tmp_path / "b.csv", 1)]
+    expected = gc.fit_spade(files, k=5)
+    for result in (gc.fit_spade(files, k=5, out=tmp_path / "run", label_files=form), gc.load_run(tmp_path / "run")):
+        np.testing.assert_array_equal(result.counts, expected.counts)
+        if form == "none":
+            with pytest.raises(gc.InputError, match="wrote no labels"):
+                result.labels[0]
+        else:
+            np.testing.assert_array_equal(list(result.labels), expected.labels)
+            table = pd.read_parquet(tmp_path / "run" / "labels" / "a.parquet")
+            assert table["population"].tolist() == expected.groups[expected.labels[0]].tolist()
+    gc.match_samples(files, "gate", out=tmp_path / "match", label_files=form)
+    for folder in ("run", "match"):
+        written = {path.name for path in (tmp_path / folder).glob("[fl][ca]*/*")}
+        assert written == ({"a.parquet", "b.parquet"} if form == "parquet" else set())

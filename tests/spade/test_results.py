@@ -69,16 +69,13 @@ def test_fold_changes_find_the_stimulus_in_b_cells(batch, result):
     assert folds.groupby("sample")["reference"].first().to_dict() == {
         f"donor{n}_stimulated": f"donor{n}_reference" for n in (1, 2)
     }
-    own, medians, percents = (
-        folds[40:].set_index("node"),
-        result.by_node("median_pS6"),
-        result.by_node("percent").replace(0, np.nan),
-    )
-    medians = medians.where(result.counts >= 10)
+    own = folds[40:].set_index("node")
+    medians = result.by_node("median_pS6").where(result.counts >= 10)
     np.testing.assert_array_equal(own["fold_pS6"], medians["donor2_stimulated"] - medians["donor2_reference"])
-    np.testing.assert_allclose(
-        own["log2_frequency_ratio"], np.log2(percents["donor2_stimulated"] / percents["donor2_reference"])
-    )
+    counts = result.counts[["donor2_stimulated", "donor2_reference"]]
+    shares = counts.clip(lower=0.5) / counts.sum()  # no events count as half of one
+    ratios = np.log2(shares["donor2_stimulated"] / shares["donor2_reference"]).where(counts.max(axis=1) >= 10)
+    np.testing.assert_allclose(own["log2_frequency_ratio"], ratios)
     is_b = result.population_shares(batch.populations)["B"] > 0.8
     assert own["fold_pS6"][is_b].median() > 2 > 0.5 > own["fold_pS6"][~is_b].abs().median()
 

@@ -7,6 +7,7 @@ import numpy as np
 from gpucyto.engine.arrays import Array, slices
 from gpucyto.engine.backend import Backend, Metric, sum_limit
 from gpucyto.engine.cpu.blocks import Blocks, aligned, encode, gather, read_only
+from gpucyto.engine.cpu.centers import Centers, find_nearest
 from gpucyto.engine.cpu.dense import store_distances, weigh_distances
 from gpucyto.engine.cpu.search import Best, Scratch, WardSizes, count_below, keep_smallest
 from gpucyto.engine.cpu.simd import LANES
@@ -16,6 +17,8 @@ from gpucyto.engine.threads import thread_count, thread_map
 SORT_FROM = 256  # queries; fewer do not repay sorting the references
 FILTER_FROM = 32  # queries; fewer do not repay encoding them
 FILTER_MARKERS = 5  # with fewer, the exact sums are as cheap as estimates
+FEW_REFS = 1024  # up to so many, ranking them all is quicker than a Euclidean search of the tree
+MOST_KEYS = 1 << 20  # of the nearest so far, in one task
 SMALLEST_TASK = 1 << 24  # marker differences; less work is not worth handing to a thread
 LARGEST_TASK = 1 << 33  # so that Ctrl-C is prompt
 NO_SIZES = WardSizes(np.empty((0, LANES), np.float32), 1.0, np.empty(0, np.float32), np.empty(0, np.int64))
@@ -51,6 +54,8 @@ class NumbaBackend(Backend):
         return counts
 
     def kneighbors(self, queries: Array, refs: Array, k: int, metric: Metric) -> tuple[Array, Array]:
+        if k == 1 and metric == Metric.EUCLIDEAN and len(refs) <= FEW_REFS:
+            return _nearest_of_few(queries, Centers.of(refs))
         return _smallest(queries, _tree(queries, refs, metric), k, metric, lambda rows: NO_SIZES)
 
     def ward_partners(self, centroids: Array, sizes: Array, asking: Array) -> tuple[Array, Array]:
@@ -88,13 +93,17 @@ def _tree(queries: Array, refs: Array, metric: Metric) -> Tree:
     return build_tree(refs, sort=len(queries) >= SORT_FROM, filtered=filtered)
 
 
-def _tasks(queries: int, work_per_query: int) -> list[slice]:
+def _tasks(queries: int, work_per_query: int, longest: int = MOST_KEYS) -> list[slice]:
     """Runs of whole packets, several for each thread because pruning makes their costs uneven."""
-    work = min(max(queries * work_per_query // (4 * thread_count()), SMALLEST_TASK), LARGEST_TASK)
+    work = min(
+        max(queries * work_per_query // (4 * thread_count()), SMALLEST_TASK), LARGEST_TASK, longest * work_per_query
+    )
     return list(slices(queries, -(-work // (work_per_query * LANES)) * LANES))
 
 
-def _for_nearby_queries(search: Callable[[Array, Blocks, Array], None], queries: Array, tree: Tree) -> None:
+def _for_nearby_queries(
+    search: Callable[[Array, Blocks, Array], None], queries: Array, tree: Tree, longest: int = MOST_KEYS
+) -> None:
     """Call `search(rows, packets, homes)` on runs of the queries, sorted so that a packet needs few leaves."""
     homes, queries = np.empty(len(queries), np.int64), read_only(queries)
     thread_map(
@@ -107,7 +116,7 @@ def _for_nearby_queries(search: Callable[[Array, Blocks, Array], None], queries:
         packets = encode(gather(queries, rows), len(rows), tree.grid if len(tree.blocks.codes) else None)
         search(rows, packets, np.concatenate([homes[rows], np.zeros(LANES, np.int64)]))
 
-    thread_map(run, _tasks(len(queries), tree.blocks.points.size))
+    thread_map(run, _tasks(len(queries), tree.blocks.points.size, longest))
 
 
 def _smallest(
@@ -116,9 +125,22 @@ def _smallest(
     indices, scores = np.empty((len(queries), k), np.int64), np.empty((len(queries), k), np.float32)
 
     def search(rows: Array, packets: Blocks, homes: Array) -> None:
-        best = Best(np.full((len(rows), k), np.inf, np.float32), np.full((len(rows), k), np.iinfo(np.int64).max))
+        best = Best.allocate(len(rows), k)
         keep_smallest(tree, packets, homes, int(metric), sizes_for(rows), Scratch.allocate(), best)
-        scores[rows], indices[rows] = best
+        indices[rows], scores[rows] = best.in_order()
 
-    _for_nearby_queries(search, queries, tree)
+    _for_nearby_queries(search, queries, tree, MOST_KEYS // k)
     return indices, scores
+
+
+def _nearest_of_few(queries: Array, centers: Centers) -> tuple[Array, Array]:
+    indices = np.empty(len(queries), np.int64)
+    distances = np.empty(len(queries), np.float32)
+
+    def search(rows: slice) -> None:
+        packet, spare = (aligned((queries.shape[1] + more, LANES), np.float32) for more in (0, 2))
+        packet[:] = spare[:] = 0
+        find_nearest(read_only(queries[rows]), centers, packet, spare, indices[rows], distances[rows])
+
+    thread_map(search, _tasks(len(queries), centers.points.size))
+    return indices[:, None], distances[:, None]

@@ -6,13 +6,18 @@ import numpy as np
 
 from gpucyto.engine.arrays import Array, slices
 from gpucyto.engine.cpu.blocks import read_only
+from gpucyto.engine.cpu.medians import middle_values
 from gpucyto.engine.cpu.simd import LANES, inline, kernel
 from gpucyto.engine.cpu.tree import select, widest_marker
 from gpucyto.engine.host import portable_arcsinh
 from gpucyto.engine.threads import thread_count, thread_map
 
 BAND_SAMPLE, BAND = 256, (108, 148)  # ranks 2.5 standard errors either side of the median
-_portable_arcsinh = inline(portable_arcsinh)
+_bits_of = inline(lambda value: np.float64(value).view(np.int64))
+_float_of = inline(lambda bits: np.int64(bits).view(np.float64))
+_portable_arcsinh = inline(portable_arcsinh(_bits_of, _float_of))
+
+__all__ = ["arcsinh", "group_sums", "halve_bins", "middle_values", "moment_sums", "take_columns"]
 
 
 def arcsinh(values: Array, cofactors: Array) -> Array:
@@ -29,6 +34,36 @@ def _arcsinh(values: Array, factors: Array, out: Array) -> None:
         source, target = values[start : start + len(factors)], out[start:]
         for position in range(len(source)):
             target[position] = _portable_arcsinh(source[position] * factors[position])
+
+
+def take_columns(table: Array, columns: Array) -> Array:
+    out = np.empty((len(table), len(columns)), np.float32)
+    source = read_only(np.ascontiguousarray(table))
+    thread_map(lambda rows: _take_columns(source[rows], columns, out[rows]), slices(len(table), 1 << 16))
+    return out
+
+
+@kernel
+def _take_columns(table: Array, columns: Array, out: Array) -> None:
+    for row in range(len(table)):
+        for place in range(len(columns)):
+            out[row, place] = table[row, np.uint64(columns[place])]
+
+
+def moment_sums(values: Array, labels: Array, count: int) -> Array:
+    moments = np.zeros((2, count, values.shape[1]))
+    _moment_sums(read_only(values), labels, moments[0], moments[1])
+    return moments
+
+
+@kernel
+def _moment_sums(values: Array, labels: Array, sums: Array, squares: Array) -> None:
+    for row in range(len(values)):
+        own, own_sums, own_squares = values[row], sums[labels[row]], squares[labels[row]]
+        for marker in range(len(own)):
+            value = np.float64(own[marker]) if abs(own[marker]) < np.inf else 0.0
+            own_sums[marker] += value
+            own_squares[marker] += value * value
 
 
 def group_sums(points: Array, groups: Array, count: int) -> Array:

@@ -11,7 +11,7 @@ estimates are all surely inside or surely outside the limit is settled by them. 
 distance contract says. So neither the boxes nor the estimates can change an answer: they only save work.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,9 +19,12 @@ from gpucyto.engine.arrays import Array
 from gpucyto.engine.backend import Metric
 from gpucyto.engine.cpu.blocks import Blocks, estimate_bounds, estimates, exact_sums, real_lanes
 from gpucyto.engine.cpu.simd import LANES, first_lane, inline, kernel, lane_count, load, splat, sqrt, store
-from gpucyto.engine.cpu.tree import Tree, next_leaf
+from gpucyto.engine.cpu.tree import Tree, next_leaf, select
 
 MANHATTAN, EUCLIDEAN, WARD = (int(metric) for metric in Metric)
+INDEX_BITS = 2**32 - 1
+NO_KEY = 0x7F800000 << 32 | INDEX_BITS  # an infinite score, after every index
+LONGEST_IN_ORDER = 24
 
 
 class Scratch(NamedTuple):
@@ -38,10 +41,27 @@ class Scratch(NamedTuple):
 
 
 class Best(NamedTuple):
-    """Each query's k best so far, in order."""
+    """Each query's best so far, as keys: a score's bits above a reference's index.
 
-    scores: Array
-    indices: Array
+    A short list is kept in order. A long one has room for 2k, and is cut back to its best k whenever it is full.
+    """
+
+    k: int
+    keys: Array  # int64 [query, room]
+    bounds: Array  # [query]: no key from this on is among the k best
+    counts: Array  # [query], of a long list
+    spare: Array  # [room]
+
+    @classmethod
+    def allocate(cls, queries: int, k: int) -> "Best":
+        room = k if k <= LONGEST_IN_ORDER else 2 * k
+        keys = np.full((queries, room), NO_KEY)
+        return cls(k, keys, np.full(queries, NO_KEY), np.zeros(queries, np.int64), np.empty(room, np.int32))
+
+    def in_order(self) -> tuple[Array, Array]:
+        """The indices and the scores."""
+        keys = self.keys if self.keys.shape[1] == self.k else np.sort(self.keys, axis=1)[:, : self.k]
+        return keys & INDEX_BITS, (keys >> 32).astype(np.int32).view(np.float32)
 
 
 class WardSizes(NamedTuple):
@@ -157,18 +177,22 @@ def _try_block(
         own, other = splat(sizes.queries[row]), load(sizes.refs[block])
         scores = scores * (own * other / (own + other))
         better &= index != sizes.own_index[row]
-    kept, kept_indices = best.scores[row], best.indices[row]
     store(scratch.scores, scores)
-    while True:
-        better &= (scores < kept[-1]) | (scores <= kept[-1]) & (index < kept_indices[-1])
-        if not better:
-            break
+    bound = best.bounds[row]
+    better &= scores <= _score_of(bound)
+    while better:
         other_lane = first_lane(better)
         better ^= 1 << other_lane
-        _insert(kept, kept_indices, scratch.scores[other_lane], tree.rows[block, other_lane])
+        key = _key_of(scratch.scores[other_lane], tree.rows[block, other_lane])
+        if key < bound:
+            bound = min(bound, _keep(best, row, key))
+            better &= scores <= _score_of(bound)
+    if bound == best.bounds[row]:
+        return
+    best.bounds[row] = bound
 
     # Back from a score to a sum, rounded generously upwards.
-    limit = np.float64(kept[-1])
+    limit = np.float64(_score_of(bound))
     if metric == EUCLIDEAN:
         limit = limit * limit * 1.000001 + 1e-44
     elif metric == WARD:
@@ -177,9 +201,29 @@ def _try_block(
 
 
 @inline
-def _insert(scores: Array, indices: Array, score: float, index: int) -> None:
-    place = len(scores) - 1
-    while place and (score < scores[place - 1] or (score == scores[place - 1] and index < indices[place - 1])):
-        scores[place], indices[place] = scores[place - 1], indices[place - 1]
-        place -= 1
-    scores[place], indices[place] = score, index
+def _key_of(score: float, index: int) -> Any:
+    return np.int64(np.float32(score).view(np.int32)) << 32 | index
+
+
+@inline
+def _score_of(key: int) -> Any:
+    return np.int32(key >> 32).view(np.float32)
+
+
+@inline
+def _keep(best: Best, row: int, key: int) -> int:
+    """Add a key to a query's list. Returns its k-th best, if that is known now."""
+    keys = best.keys[row]
+    if len(keys) == best.k:
+        place = best.k - 1
+        while place and key < keys[place - 1]:
+            keys[place] = keys[place - 1]
+            place -= 1
+        keys[place] = key
+        return keys[-1]
+    keys[best.counts[row]] = key
+    best.counts[row] += 1
+    if best.counts[row] < len(keys):
+        return NO_KEY
+    best.counts[row] = best.k
+    return select(keys, best.spare, len(keys), best.k - 1)

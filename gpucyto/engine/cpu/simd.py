@@ -1,17 +1,22 @@
 """A vector of 64 numbers as a Numba type, so that a loop over markers keeps its sums in registers.
 
 Only generic LLVM operations are used. LLVM splits a vector over whatever registers the CPU has (SSE, AVX2,
-AVX-512, NEON), and never reorders or fuses the arithmetic. Comparisons give an int64 with a bit per lane.
+AVX-512, NEON), and reorders or fuses no arithmetic unless asked. Comparisons give an int64 with a bit per lane.
 """
 
 import operator
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic, models, overload, register_model
+
+from gpucyto.errors import warn
 
 LANES = 64
 
@@ -19,10 +24,25 @@ LANES = 64
 def kernel(function: Callable[..., Any], **options: bool) -> Any:
     """Compile a loop that allocates nothing. It counts no references, which threads would contend for."""
     options = {"nogil": True, "_nrt": False, **options}
-    try:
-        return njit(function, cache=True, error_model="numpy", **options)
-    except RuntimeError:  # neither the installation nor the home folder is writable
-        return njit(function, error_model="numpy", **options)
+    compiled = njit(function, error_model="numpy", **options)
+    with suppress(RuntimeError):  # neither the installation nor the home folder is writable
+        compiled._cache = _OptionalCache(function)  # which is all that `cache=True` does
+    return compiled
+
+
+class _OptionalCache(FunctionCache):
+    """A kernel that has been compiled can run, whether or not there is room to save it."""
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        try:
+            super().save_overload(signature, compiled)
+        except OSError as error:
+            _warn_once(
+                f"Compiled code cannot be saved in {self.cache_path} ({error.strerror}), so each run compiles it."
+            )
+
+
+_warn_once = cache(warn)
 
 
 def inline(function: Callable[..., Any]) -> Any:
@@ -112,6 +132,25 @@ def to_float64(_: Any, vector: Any) -> Any:
         return builder.fpext(args[0], context.get_value_type(signature.return_type))
 
     return Vector(types.float64)(vector), emit
+
+
+@intrinsic
+def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
+    """Fused where the CPU can, so its last bit differs between machines. It may only serve a filter."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        shape = ir.FunctionType(args[0].type, [args[0].type] * 3)
+        return builder.call(cgutils.get_or_insert_function(builder.module, shape, f"llvm.fmuladd.v{LANES}f32"), args)
+
+    return left(left, right, addend), emit
+
+
+@intrinsic
+def where_less(_: Any, left: Any, right: Any, chosen: Any, otherwise: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(_compare(builder, "<", args[0], args[1]), args[2], args[3])
+
+    return chosen(left, right, chosen, otherwise), emit
 
 
 def _binary(combine: Callable[[Any, Any, Any], Any], result: Any = None) -> Any:

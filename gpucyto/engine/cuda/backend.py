@@ -18,6 +18,7 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 CHUNK_VALUES = 1 << 26  # 4-byte values in any one device array; also keeps indices within a key's 32 bits
 SMALLEST_CHUNK = 1 << 10
+LAUNCH_WORK = 1 << 38  # marker differences: under a second on a small GPU, so that no display's watchdog ends it
 
 
 def _within_memory(method: Method) -> Method:
@@ -28,7 +29,7 @@ def _within_memory(method: Method) -> Method:
         while True:
             try:
                 return method(backend, *arguments)
-            except MemoryError:  # CuPy's, or RMM's once cuML has been imported
+            except MemoryError:  # CuPy's
                 if backend.chunk_values <= SMALLEST_CHUNK:
                     raise
                 backend = copy(backend)
@@ -80,7 +81,7 @@ class CudaBackend(Backend):
         def keys(rows: slice, columns: slice, queries: Array, refs: Array) -> Array:
             if byte_filter:
                 return byte_filter.nearest_keys(kernels, self.kernels("Bytes"), queries, refs)[:, None]
-            return kernels.nearest_keys(queries, refs, min(k, len(refs))).T
+            return kernels.nearest_keys(queries, refs, min(k, len(refs)))
 
         return self._smallest(queries, refs, k, byte_filter.capacity if byte_filter else 2 * k, keys)
 
@@ -111,7 +112,8 @@ class CudaBackend(Backend):
         markers = queries.shape[1]
         for columns in slices(len(refs), self.chunk_values // markers):
             some_refs = self.xp.asarray(refs[columns])
-            for rows in slices(len(queries), self.chunk_values // max(markers, values_per_query)):
+            most_rows = min(self.chunk_values // max(markers, values_per_query), LAUNCH_WORK // some_refs.size)
+            for rows in slices(len(queries), most_rows):
                 yield rows, columns, self.xp.asarray(queries[rows]), some_refs
 
     def _smallest(

@@ -26,7 +26,7 @@ class ByteFilter:
         low = refs.min(axis=0).astype(np.float64)
         widest = float((refs.max(axis=0) - low).max())
         if not 1e-20 < widest < 1e20:  # the bounds are float32
-            return exact.nearest_keys(queries, refs, 1)[0]
+            return exact.nearest_keys(queries, refs, 1).reshape(-1)
         (query_words, query_errors), (ref_words, ref_errors) = (
             _encode(xp, each, low, 255 / widest) for each in (queries, refs)
         )
@@ -34,7 +34,7 @@ class ByteFilter:
         slacks = ((query_errors + ref_errors.max() + 0.01) * margin).astype(np.float32)
 
         stride = 1 << self.stages
-        least = exact.nearest_keys(queries, refs[::stride], 1)[0]
+        least = exact.nearest_keys(queries, refs[::stride], 1).reshape(-1)
         least += (least & INDEX_BITS) * np.uint64(stride - 1)
         laid_out, slots = coarse.queries(query_words), xp.empty((len(queries), self.capacity), np.int32)
         lost = xp.zeros(len(queries), bool)
@@ -48,7 +48,7 @@ class ByteFilter:
             )
             lost |= counts > self.capacity
         if len(rows := xp.flatnonzero(lost)):
-            least[rows] = exact.nearest_keys(queries[rows], refs, 1)[0]
+            least[rows] = exact.nearest_keys(queries[rows], refs, 1).reshape(-1)
         return least
 
 

@@ -8,14 +8,21 @@ from gpucyto.engine.arrays import Array, array_module, slices, to_host
 from gpucyto.engine.backend import Metric, contract_distances
 from gpucyto.engine.cuda.backend import CudaBackend
 from gpucyto.engine.threads import thread_map
+from gpucyto.options import BackendName
 
 SPARE = 8  # candidates beyond k
 QUERIES_PER_CALL = 1 << 18
 
 
 def cuml_searcher() -> Any:
-    from cuml.neighbors import NearestNeighbors
+    """Importing cuML gives CuPy an allocator with no pool, for the whole process. The earlier one is put back."""
+    import cupy
 
+    allocator = cupy.cuda.get_allocator()
+    try:
+        from cuml.neighbors import NearestNeighbors
+    finally:
+        cupy.cuda.set_allocator(allocator)
     return NearestNeighbors
 
 
@@ -26,14 +33,16 @@ class CumlBackend(CudaBackend):
     Our own kernels serve the other queries, and any search that cuML has no memory for.
     """
 
-    def __init__(self, plain: CudaBackend, searcher: Any, least_k: int) -> None:
-        """`searcher` is cuML's NearestNeighbors class. It serves searches for `least_k` neighbours or more."""
+    name: BackendName = "cuml"
+
+    def __init__(self, plain: CudaBackend, searcher: Any) -> None:
+        """`searcher` is cuML's NearestNeighbors class."""
         super().__init__(plain.xp, plain.tile, plain.chunk_values, plain.filter)
-        self.searcher, self.least_k, self.name = searcher, least_k, "cuml" if least_k == 1 else "cuda"
+        self.searcher = searcher
         self.device = f"{self.device}, with cuML"
 
     def kneighbors(self, queries: Array, refs: Array, k: int, metric: Metric) -> tuple[Array, Array]:
-        if k < self.least_k or len(refs) <= k + SPARE:
+        if len(refs) <= k + SPARE:
             return super().kneighbors(queries, refs, k, metric)
         xp, queries, refs = array_module(queries, refs), to_host(queries), to_host(refs)
         indices, distances = np.empty((len(queries), k), np.int64), np.empty((len(queries), k), np.float32)

@@ -5,7 +5,7 @@ from gpucyto.engine.cuda.backend import CudaBackend
 from gpucyto.engine.cuda.byte_filter import ByteFilter
 from gpucyto.engine.cuda.cuml import CumlBackend, cuml_searcher
 from gpucyto.engine.selftest import disagreements
-from gpucyto.errors import BackendError, warn
+from gpucyto.errors import BackendError
 
 FIRST_WITHOUT_BYTE_SAD = 120  # from this compute capability on, __vsadu4 takes four instructions
 
@@ -24,25 +24,20 @@ def open_device() -> CudaBackend:
         raise BackendError(f"a trial launch failed ({type(error).__name__}: {error}).") from None
     if wrong:
         raise BackendError(f"{backend.device} gave wrong answers for {', '.join(wrong)}.")
-    return _with_cuml(backend)
+    return backend
 
 
-def with_cuml_throughout(backend: Backend | str) -> CumlBackend:
-    """The cuda backend, with cuML for single nearest neighbours too, and so for upsampling."""
-    if not isinstance(backend, CumlBackend):
+def with_cuml(plain: Backend | str) -> CumlBackend:
+    """The cuda backend with cuML for its neighbour searches. Only this imports cuML, which takes seconds."""
+    if not isinstance(plain, CudaBackend):
         raise BackendError("it needs the cuda backend, and the cuml or cuml12 extra.")
-    return CumlBackend(backend, backend.searcher, least_k=1)
-
-
-def _with_cuml(plain: CudaBackend) -> CudaBackend:
     try:
-        backend = CumlBackend(plain, cuml_searcher(), least_k=2)
+        backend = CumlBackend(plain, cuml_searcher())
         wrong = disagreements(backend)
-    except Exception as error:
-        if not (isinstance(error, ModuleNotFoundError) and error.name in ("cuml", "cuml.neighbors")):
-            warn(f"cuML is installed but not used ({type(error).__name__}: {error}).")
-        return plain
+    except Exception as error:  # cuML, RMM and the library loader each have errors of their own
+        raise BackendError(
+            f"cuML cannot be used ({type(error).__name__}: {error}). The cuml and cuml12 extras install it."
+        ) from None
     if wrong:
-        warn(f"cuML is not used: it gave wrong answers for {', '.join(wrong)}.")
-        return plain
+        raise BackendError(f"cuML gave wrong answers for {', '.join(wrong)}.")
     return backend

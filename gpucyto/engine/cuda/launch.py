@@ -38,11 +38,12 @@ class Kernels:
         return self._columns(points, self.tile.refs)
 
     def nearest_keys(self, queries: Array, refs: Array, k: int) -> Array:
-        """[rank, query]: a distance's bits above a reference's index. Each rank is one pass."""
-        least, laid_out = self.xp.full((k, len(queries)), NO_KEY, np.uint64), (self.queries(queries), self.refs(refs))
-        for rank in range(k):
-            first_keys = least[rank - 1] + np.uint64(1) if rank else self.xp.zeros(len(queries), np.uint64)
-            self.reduce("next_nearest", *laid_out, first_keys, least[rank])
+        """[query, rank]: a distance's bits above a reference's index."""
+        least = self.xp.full((len(queries), k), NO_KEY, np.uint64)
+        if k == 1:
+            self.reduce("nearest", self.queries(queries), self.refs(refs), least)
+        else:
+            self.reduce("k_nearest", self.queries(queries), self.refs(refs), k, least)
         return least
 
     def reduce(self, kernel: str, queries: Columns, refs: Columns, *arguments: Any) -> None:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpucyto.engine.arrays import Array
+from gpucyto.engine.arrays import Array, Rows
 from gpucyto.engine.backend import Backend
 from gpucyto.qfmatch.steps.alignment import CELLS, Alignment, align_samples
 from gpucyto.qfmatch.steps.closeness import SD_FLOOR, marker_ranges
@@ -71,7 +71,7 @@ class SharedPopulations:
         return is_absent
 
 
-def make_offer(points: Array, settings: Settings, engine: Backend, batch_events: int) -> Offer:
+def make_offer(points: Rows, settings: Settings, engine: Backend, batch_events: int) -> Offer:
     drawn = points[draw(generator_for(points, settings.seed), len(points), CELLS)]
     return Offer(**vars(downsample(points, settings, engine, batch_events)), for_alignment=pull_in_strays(drawn))
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpucyto.engine.arrays import Array, distinct_rows
+from gpucyto.engine.arrays import Array, Rows, distinct_rows
 from gpucyto.engine.backend import Backend
 from gpucyto.errors import InputError
 from gpucyto.spade.steps.density import Density, local_density
@@ -58,10 +58,10 @@ class Pooled:
     uniform: Array
 
 
-def downsample(points: Array, settings: Settings, engine: Backend, batch_events: int) -> Downsampled:
+def downsample(points: Rows, settings: Settings, engine: Backend, batch_events: int) -> Downsampled:
     """Equation (1): a cell is dropped if LD <= OD, kept if LD <= TD, and otherwise kept with chance TD / LD."""
     if not len(points):
-        return Downsampled(points, np.empty(0), points, np.empty(0), points, np.zeros(len(DIAGNOSTICS)))
+        return Downsampled(points[:], np.empty(0), points[:], np.empty(0), points[:], np.zeros(len(DIAGNOSTICS)))
     rng = generator_for(points, settings.seed)
     wanted = _wanted_cells(len(points), settings, batch_events)
     candidates = _candidates(points, wanted, settings, rng)
@@ -159,12 +159,12 @@ def _wanted_cells(events: int, settings: Settings, batch_events: int) -> float:
     return max(share, CELLS_PER_NODE * settings.k / batch_events) * events
 
 
-def _candidates(points: Array, wanted: float, settings: Settings, rng: np.random.Generator) -> Array:
+def _candidates(points: Rows, wanted: float, settings: Settings, rng: np.random.Generator) -> Array:
     """The cells whose density is counted."""
     count = max(math.ceil(MOST_ENRICHMENT * wanted), FEWEST_CANDIDATES)
     if settings.fills_pool and not settings.exact_counts and count < len(points):
         return points[draw(rng, len(points), count)]
-    return points
+    return points[:]
 
 
 def _outliers(density: Density, percentile: float | None) -> Array:
@@ -176,9 +176,9 @@ def _outliers(density: Density, percentile: float | None) -> Array:
     return outliers if not outliers.all() else ~outliers  # where all are equally sparse, none stands out
 
 
-def _spare_cells(points: Array, k: int) -> Array:
+def _spare_cells(points: Rows, k: int) -> Array:
     found = distinct_cells(points[:: max(1, len(points) // (2 * k))], k)
-    return found if len(found) == k else distinct_cells(points, k)
+    return found if len(found) == k else distinct_cells(points[:], k)
 
 
 def _with_distinct_cells(cells: Array, spares: Array, k: int) -> Array:

@@ -4,10 +4,10 @@ import zlib
 
 import numpy as np
 
-from gpucyto.engine.arrays import Array
+from gpucyto.engine.arrays import Array, Rows
 
 
-def generator_for(points: Array, seed: int) -> np.random.Generator:
+def generator_for(points: Rows, seed: int) -> np.random.Generator:
     """Only its `random` method is used: NumPy may change the streams of the others between versions."""
     some = points[:: max(1, len(points) // 64)].astype("<f4") + np.float32(0)
     return np.random.default_rng([seed, len(points), zlib.crc32(some.tobytes())])

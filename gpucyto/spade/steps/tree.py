@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gpucyto.engine.arrays import Array, distinct_rows
+from gpucyto.engine.arrays import Array, array_module, distinct_rows
 from gpucyto.engine.backend import Backend, Metric
 from gpucyto.engine.ward import ward_clusters
 from gpucyto.spade.steps.centers import refine_centers
@@ -63,11 +63,12 @@ class Tree:
         return hashlib.sha256(self.references.tobytes() + self.reference_nodes.tobytes()).hexdigest()
 
     def upsample(self, points: Array, engine: Backend) -> tuple[Array, Array]:
-        """The node of each point's nearest reference, and the distance to that reference."""
+        """The node of each point's nearest reference, and the distance to that reference. CuPy's arrays too."""
+        xp = array_module(points)
         if not len(points):
-            return np.empty(0, np.int32), np.empty(0, np.float32)
+            return xp.empty(0, np.int32), xp.empty(0, np.float32)
         nearest, distances = engine.kneighbors(points, self.references, 1, Metric(int(self.metric)))
-        return self.reference_nodes[nearest[:, 0]], distances[:, 0]
+        return xp.asarray(self.reference_nodes)[nearest[:, 0]], distances[:, 0]
 
     def populations(self, count: int | None = None) -> Array:
         """Each node's population, when there are `count` of them or else the automatic number."""

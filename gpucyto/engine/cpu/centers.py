@@ -1,0 +1,136 @@
+"""The Euclidean nearest of a few references, such as a tree's centres, where boxes would prune little.
+
+The squared distance is |q|^2 + |r|^2 - 2 q.r, so the references can be ranked with one multiply-add for each marker,
+where the contract takes three operations. That ranking is rounded otherwise, by a known most. A query whose best
+reference leads by more than that has its answer, and only its distance is computed by the contract. Any other query is
+compared with every reference by the contract.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpucyto.engine.arrays import Array
+from gpucyto.engine.cpu.blocks import exact_sums, gather
+from gpucyto.engine.cpu.simd import (
+    LANES,
+    inline,
+    kernel,
+    load_row,
+    maximum,
+    minimum,
+    multiply_add,
+    splat,
+    sqrt,
+    store,
+    where_less,
+)
+
+TOGETHER = 4  # references that share each load of the queries
+
+
+class Centers(NamedTuple):
+    points: Array
+    blocks: Array  # the same, gathered
+    doubled: Array  # -2 r, padded to a multiple of TOGETHER
+    squares: Array  # |r|^2, and infinite in the padding
+    largest_square: float
+
+    @classmethod
+    def of(cls, points: Array) -> "Centers":
+        padded = -(-len(points) // TOGETHER) * TOGETHER
+        doubled = np.zeros((padded, points.shape[1]), np.float32)
+        squares = np.full(padded, np.inf, np.float32)
+        with np.errstate(over="ignore"):
+            doubled[: len(points)] = -2 * points
+            squares[: len(points)] = np.einsum("ij,ij->i", points, points, dtype=np.float64)
+        return cls(
+            points.copy(), gather(points, np.arange(len(points))), doubled, squares, squares[: len(points)].max()
+        )
+
+
+@kernel
+def find_nearest(
+    queries: Array, centers: Centers, packet: Array, spare: Array, indices: Array, distances: Array
+) -> None:
+    """`packet` has room for 64 gathered queries, and `spare` for as many again and two more rows."""
+    for first_row in range(0, len(queries), LANES):
+        count = min(LANES, len(queries) - first_row)
+        for lane in range(count):
+            for marker in range(len(packet)):
+                packet[marker, lane] = queries[first_row + lane, marker]
+        winners, is_clear = _rank(packet, centers)
+        store(spare[0], winners)
+        for lane in range(count):
+            winner = centers.points[np.uint64(spare[0, lane])]
+            for marker in range(len(packet)):
+                spare[2 + marker, lane] = winner[marker]
+        store(spare[1], _distances_by_lane(packet, spare[2:]))
+        for lane in range(count):
+            indices[first_row + lane] = spare[0, lane]
+            distances[first_row + lane] = spare[1, lane]
+        for lane in range(count):
+            if not is_clear >> lane & 1:
+                indices[first_row + lane], distances[first_row + lane] = _by_contract(packet, lane, centers, spare[1])
+
+
+@inline
+def _rank(packet: Array, centers: Centers) -> tuple[Any, int]:
+    """Each query's best reference, and a bit for each query in which no rounding could make another the best."""
+    best = second = splat(np.float32(np.inf))
+    winners = splat(np.float32(0))
+    for ref in range(0, len(centers.squares), TOGETHER):
+        a, b, c, d = (
+            splat(centers.squares[ref]),
+            splat(centers.squares[ref + 1]),
+            splat(centers.squares[ref + 2]),
+            splat(centers.squares[ref + 3]),
+        )
+        factors = centers.doubled[ref:]
+        for marker in range(len(packet)):
+            values = load_row(packet, marker)
+            a = multiply_add(values, splat(factors[0, marker]), a)
+            b = multiply_add(values, splat(factors[1, marker]), b)
+            c = multiply_add(values, splat(factors[2, marker]), c)
+            d = multiply_add(values, splat(factors[3, marker]), d)
+        best, second, winners = _better(a, ref, best, second, winners)
+        best, second, winners = _better(b, ref + 1, best, second, winners)
+        best, second, winners = _better(c, ref + 2, best, second, winners)
+        best, second, winners = _better(d, ref + 3, best, second, winners)
+
+    # Each of two scores, and each of the contract's two sums, is off by at most (markers + 3) roundings of
+    # (|q| + |r|)^2. Two sums that share a root differ by four more. Where a sum could overflow, so does this bound.
+    squares = splat(np.float32(centers.largest_square))
+    for marker in range(len(packet)):
+        squares = multiply_add(load_row(packet, marker), load_row(packet, marker), squares)
+    doubt = squares * np.float32(4) * np.float32((len(packet) + 5) * 2.0**-23) + np.float32(1e-36)
+    return winners, doubt < second - best
+
+
+@inline
+def _better(scores: Any, ref: int, best: Any, second: Any, winners: Any) -> tuple[Any, Any, Any]:
+    winners = where_less(scores, best, splat(np.float32(ref)), winners)
+    return minimum(scores, best), minimum(maximum(scores, best), second), winners
+
+
+@inline
+def _distances_by_lane(packet: Array, others: Array) -> Any:
+    total = splat(np.float32(0))
+    for marker in range(len(packet)):
+        gap = load_row(packet, marker) - load_row(others, marker)
+        total = total + gap * gap
+    return sqrt(total)
+
+
+@inline
+def _by_contract(packet: Array, lane: int, centers: Centers, spare: Array) -> tuple[int, Any]:
+    """The spare lanes of the last block repeat the last reference, so they never win."""
+    nearest = 0
+    least = np.float32(np.inf)
+    for block in range(len(centers.blocks)):
+        store(spare, sqrt(exact_sums(packet, lane, centers.blocks[block], True)))
+        for other in range(LANES):
+            if spare[other] < least:
+                nearest = block * LANES + other
+                least = spare[other]
+    return nearest, least
