@@ -23,11 +23,17 @@ def measure(command, **options):
 
 
 def write_batch(folder, files, events, markers=32):
-    """In another process, since a child's peak memory starts from its parent's."""
+    """In another process, since a child's peak memory starts from its parent's.
+
+    Simulating is slow, so large files come in tens that differ only by a small gain.
+    """
     code = f"""if True:
-        import gpucyto as gc
+        import dataclasses, gpucyto as gc
         for at in range({files}):
-            sample = gc.datasets.simulate_sample({events}, {markers}, seed=at, stimulated=at % 2)[0]
+            if at % {10 if files > 10 and events >= 1_000_000 else 1} == 0:
+                sample = gc.datasets.simulate_sample({events}, {markers}, seed=at, stimulated=at % 2)[0]
+            else:
+                sample = dataclasses.replace(sample, events=sample.events * 1.01)
             gc.write_fcs(f"{folder}/{{at:03}}.fcs", sample)
     """
     measure([sys.executable, "-c", code])

@@ -1,4 +1,4 @@
-"""How `gpucyto spade` scales with files, events and workers. It needs 6 GB in the temporary folder.
+"""How `gpucyto spade` scales with files, events and workers. It needs 17 GB in the temporary folder.
 
 python benchmarks/scaling.py
 """
@@ -12,23 +12,28 @@ from pathlib import Path
 from measure import GPUCYTO, measure, write_batch
 
 
-def spade(name, files, *options, **environment):
+def spade(name, files, *options, labels="none", **environment):
     out = files[0].parent / "run"
-    seconds, megabytes, _ = measure([*GPUCYTO, "spade", *files, "--out", out, *options], env=os.environ | environment)
+    command = [*GPUCYTO, "spade", *files, "--out", out, "--label-files", labels, *options]
+    seconds, megabytes, _ = measure(command, env=os.environ | environment)
     stages = json.loads((out / "run.json").read_text())["seconds"]
     shutil.rmtree(out)
     maps = stages["Downsampling"] + stages["Upsampling"]
-    print(f"| {name} | {seconds:.1f} | {maps:.1f} | {'' if options else f'{megabytes:,.0f}'} |", flush=True)
-    return seconds, megabytes, maps
+    print(f"| {name} | {seconds:.1f} | {maps:.1f} | {'' if environment else f'{megabytes:,.0f}'} |", flush=True)
 
 
-with tempfile.TemporaryDirectory() as folder:
-    large, small = write_batch(Path(folder) / "large", 20, 1_000_000), write_batch(Path(folder) / "small", 20, 100_000)
-    measure([*GPUCYTO, "spade", small[0], "--out", Path(folder) / "compiling"])
-    print("| Files x events x 32 markers | Seconds | Of which map stages | Peak MB |\n|---|--:|--:|--:|")
-    few, many, short = spade("2 x 1,000,000", large[:2]), spade("20 x 1,000,000", large), spade("20 x 100,000", small)
-    one = spade("20 x 100,000, one worker of one thread", small, "--workers", 1, GPUCYTO_THREADS="1")
-    two = spade("20 x 100,000, two workers of one thread", small, "--workers", 2, GPUCYTO_THREADS="1")
-    print(f"\nTen times the files: {many[0] / few[0]:.1f}x the time, {many[1] / few[1]:.2f}x the memory.")
-    print(f"Ten times the events: {many[0] / short[0]:.1f}x the time.")
-    print(f"Two workers: {one[2] / two[2]:.2f}x one on the map stages.")
+with tempfile.TemporaryDirectory() as name:
+    large = write_batch(Path(name) / "large", 100, 1_000_000)
+    small = write_batch(Path(name) / "small", 20, 100_000)
+    tiny = write_batch(Path(name) / "tiny", 2000, 100)
+    measure([*GPUCYTO, "spade", small[0], "--out", Path(name) / "compiling"])
+    print("| Files x events x 32 markers | Seconds | Of which on the files | Peak MB |\n|---|--:|--:|--:|")
+    spade("100 x 1,000,000", large)
+    spade("20 x 1,000,000", large[:20])
+    spade("20 x 1,000,000, with a gate", large[:20], "--gate", "Time > 1 and CD3 < 1e9")
+    spade("20 x 1,000,000, with Parquet labels", large[:20], labels="parquet")
+    spade("20 x 1,000,000, with FCS copies", large[:20], labels="fcs")
+    spade("20 x 100,000", small)
+    spade("2,000 x 100", tiny)
+    spade("20 x 1,000,000, one worker of one thread", large[:20], "--workers", 1, GPUCYTO_THREADS="1")
+    spade("20 x 1,000,000, two workers of one thread", large[:20], "--workers", 2, GPUCYTO_THREADS="1")

@@ -5,7 +5,15 @@ pytest benchmarks
 
 import pytest
 
-from gpucyto.benchmark.cases import match_case, search_case, spade_case, ward_case
+from gpucyto.benchmark.cases import (
+    centers_case,
+    many_neighbors_case,
+    match_case,
+    pairwise_case,
+    search_case,
+    spade_case,
+    ward_case,
+)
 from gpucyto.benchmark.timing import run_case
 from gpucyto.datasets import simulate_events
 
@@ -45,9 +53,24 @@ def test_ward(benchmark, markers, cells, ratio):
     check(benchmark, ward_case(events(cells, markers), cells, CPU), ratio, "fastcluster")
 
 
+def test_labelling_by_centres(benchmark):
+    check(benchmark, centers_case(events(1_000_000, 32), 200, CPU), 2, "faiss")
+
+
+@pytest.mark.xfail(reason="Both tools spend about half their time on the pages of the result.")
+def test_pairwise_distances(benchmark):
+    points = events(1_000_000, 32)
+    check(benchmark, pairwise_case(points, points[:200], CPU), 2, "faiss")
+
+
+def test_many_neighbours(benchmark):
+    points = events(52_000, 32)
+    check(benchmark, many_neighbors_case(points[:2000], points[2000:], 1024, CPU), 2, "numpy")
+
+
 @pytest.mark.parametrize("markers", [32, 10])
 def test_spade(benchmark, markers):
-    check(benchmark, spade_case(events(1_000_000, markers), CPU), 2, "flowsom")
+    check(benchmark, spade_case(events(1_000_000, markers), CPU), 2, "pyFlowSOM")
 
 
 @pytest.mark.parametrize(("count", "markers", "clusters", "bins"), [(268_000, 2, 5, 256), (2_000_000, 32, 200, 16_384)])

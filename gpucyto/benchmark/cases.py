@@ -9,7 +9,7 @@ import numpy as np
 
 from gpucyto.benchmark import peers
 from gpucyto.engine.arrays import Array
-from gpucyto.engine.primitives import count_within, nearest, pairwise_distances
+from gpucyto.engine.primitives import count_within, kneighbors, nearest, pairwise_distances
 from gpucyto.engine.ward import ward_clusters
 from gpucyto.options import BackendName
 from gpucyto.qfmatch.pair import match_clusters
@@ -49,16 +49,41 @@ def search_case(job: str, events: Array, queries: int, refs: int, backends: Sequ
     def ours(backend: BackendName) -> Array:
         return count_within(*arguments, backend=backend) if counting else nearest(a, b, backend=backend)[1]
 
-    def close(first: Array, second: Array) -> bool:
-        return bool(np.abs(first - second.astype(float)).sum() <= 1e-4 * first.sum(dtype=float))
-
     others = peers.search_peers(a.shape[1], counting=counting, gpu="cuda" in backends)
     calls: dict[str, Callable[[], Any]] = {name: partial(call, *arguments) for name, call in others.items()}
     work = len(a) * b.size
     size = f"{len(a):,} x {len(b):,}"
     return Case(
-        job, size, a.shape[1], _on(backends, ours, work), calls, close, differences=work, extra={"queries": len(a)}
+        job, size, a.shape[1], _on(backends, ours, work), calls, _close, differences=work, extra={"queries": len(a)}
     )
+
+
+def centers_case(events: Array, centers: int, backends: Sequence[BackendName]) -> Case:
+    """Labelling events by their nearest centre, which faiss does with BLAS."""
+    refs = events[:centers]
+    ours = _on(backends, lambda name: nearest(events, refs, metric="euclidean", backend=name)[1], events.size * centers)
+    others = peers.installed({"faiss": ("faiss", partial(peers.faiss_euclidean_nearest, events, refs))})
+    return Case("nearest, Euclidean", f"{len(events):,} x {len(refs):,}", events.shape[1], ours, others, _close)
+
+
+def pairwise_case(a: Array, b: Array, backends: Sequence[BackendName]) -> Case:
+    """faiss gives the squares, and is not charged for their roots."""
+    ours = _on(backends, lambda name: pairwise_distances(a, b, metric="euclidean", backend=name), len(a) * b.size)
+    others = peers.installed({"faiss": ("faiss", partial(peers.faiss_squared_distances, a, b))})
+    size = f"{len(a):,} x {len(b):,}"
+    return Case("pairwise_distances, Euclidean", size, a.shape[1], ours, others, lambda d, s: _close(d * d, s))
+
+
+def many_neighbors_case(a: Array, b: Array, k: int, backends: Sequence[BackendName]) -> Case:
+    """The peer takes every distance, with gpucyto, and partitions them. It leaves its k unsorted."""
+
+    def partition() -> Array:
+        distances = pairwise_distances(a, b)
+        return np.take_along_axis(distances, np.argpartition(distances, k - 1, axis=1)[:, k - 1 : k], axis=1)[:, 0]
+
+    ours = _on(backends, lambda name: kneighbors(a, b, k, backend=name)[1][:, -1], len(a) * b.size)
+    size = f"{len(a):,} x {len(b):,}, k = {k:,}"
+    return Case("kneighbors", size, a.shape[1], ours, {"a partition": partition}, _close)
 
 
 def ward_case(events: Array, cells: int, backends: Sequence[BackendName]) -> Case:
@@ -74,7 +99,7 @@ def ward_case(events: Array, cells: int, backends: Sequence[BackendName]) -> Cas
 def spade_case(events: Array, backends: Sequence[BackendName]) -> Case:
     """FlowSOM is another method, so its answer is not compared."""
     ours = _on(backends, lambda backend: fit_spade(events, backend=backend).labels[0], events.size * len(events) // 5)
-    others = peers.installed({"FlowSOM": ("flowsom", partial(peers.flowsom_nodes, events))})
+    others = peers.installed({"FlowSOM's C code": ("pyFlowSOM", partial(peers.flowsom_nodes, events.astype(float)))})
     return Case("fit_spade", f"{len(events):,}", events.shape[1], ours, others, None)
 
 
@@ -94,6 +119,10 @@ def match_case(events: Array, clusters: int, bins: int, backends: Sequence[Backe
     return Case(
         "match_clusters", size, events.shape[1], _on(backends, ours, 3 * bins**2 * a.shape[1]), plain, close, 1e-6
     )
+
+
+def _close(first: Array, second: Array) -> bool:
+    return bool(np.abs(first - second.astype(np.float32)).sum(dtype=float) <= 1e-4 * first.sum(dtype=float))
 
 
 def _on(

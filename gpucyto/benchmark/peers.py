@@ -15,6 +15,7 @@ from gpucyto.engine.arrays import Array, slices
 from gpucyto.engine.threads import thread_count
 
 TREE_MARKERS = 13  # above this a k-d tree is slower than brute force on real events
+FLOWSOM_TRAINING = 100_000  # events
 DEVICE_PAIRS = 1 << 29  # distances held at once on a GPU
 
 
@@ -102,11 +103,24 @@ def fastcluster_ward(points: Array, k: int) -> Array:
     return fcluster(fastcluster.linkage_vector(points, "ward"), k, "maxclust")
 
 
-def flowsom_nodes(points: Array, seed: int = 0) -> Array:
-    """The 10 x 10 map alone, without the metaclusters and tables that FlowSOM goes on to."""
-    from flowsom.models import SOMEstimator
+def faiss_euclidean_nearest(queries: Array, refs: Array) -> Array:
+    import faiss
 
-    return SOMEstimator(xdim=10, ydim=10, seed=seed).fit(points).labels_
+    return np.sqrt(faiss.knn(queries, refs, 1)[0][:, 0])
+
+
+def faiss_squared_distances(queries: Array, refs: Array) -> Array:
+    import faiss
+
+    return faiss.pairwise_distances(queries, refs)
+
+
+def flowsom_nodes(points: Array) -> Array:
+    """FlowSOM's C code as large studies run it: the 10 x 10 map alone, trained on some events and given them all."""
+    import pyFlowSOM
+
+    codes = pyFlowSOM.som(points[:FLOWSOM_TRAINING], 10, 10, rlen=10)
+    return pyFlowSOM.map_data_to_nodes(codes, points)[0]
 
 
 def plain_scores(a: Array, labels_a: Array, b: Array, labels_b: Array, bins: int) -> Array:

@@ -7,7 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from gpucyto.benchmark.cases import Case, match_case, search_case, spade_case, ward_case
+from gpucyto.benchmark.cases import (
+    Case,
+    centers_case,
+    many_neighbors_case,
+    match_case,
+    pairwise_case,
+    search_case,
+    spade_case,
+    ward_case,
+)
 from gpucyto.benchmark.timing import describe_machine, run_case
 from gpucyto.datasets import simulate_events
 from gpucyto.engine.arrays import Array
@@ -59,6 +68,12 @@ def cases(own: Array | None, backends: Sequence[BackendName], scale: float, seed
             for queries in sorted({sized(count) for count in counts}):
                 points = events(int(queries / scale) + 2 * REFS, markers)
                 yield search_case(job, points, queries, sized(REFS), backends)
+    points = events(1_000_000, widest)
+    refs = points[: sized(REFS)]
+    yield centers_case(points, 200, backends)
+    yield pairwise_case(points, points[:200], backends)
+    yield pairwise_case(points[-sized(4000) :], refs, backends)
+    yield many_neighbors_case(points[-sized(2000) :], refs, min(1024, len(refs) // 2), backends)
     for markers in main + others:
         for cells in (20_000, 50_000) if markers in main else (20_000,):
             yield ward_case(events(cells, markers), sized(cells), backends)

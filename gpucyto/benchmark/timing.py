@@ -16,7 +16,7 @@ from gpucyto.engine.threads import thread_count
 
 ENOUGH_SECONDS = 2.0
 MOST_RUNS = 7
-PACKAGES = re.compile(r"gpucyto|numpy|scipy|numba|pandas|(cupy|cuml|faiss)(-.*)?|torch|jax|fastcluster|flowsom")
+PACKAGES = re.compile(r"gpucyto|numpy|scipy|numba|pandas|(cupy|cuml|faiss)(-.*)?|torch|jax|fastcluster|pyflowsom")
 
 
 def best_time(call: Callable[[], Any]) -> tuple[float, Any]:

@@ -201,6 +201,9 @@ def test_the_benchmark_checks_answers_and_saves_its_results(files, tmp_path):
     assert {case["job"] for case in saved["cases"]} == {
         "nearest",
         "count_within",
+        "nearest, Euclidean",
+        "pairwise_distances, Euclidean",
+        "kneighbors",
         "ward_clusters",
         "fit_spade",
         "match_clusters",
