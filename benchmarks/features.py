@@ -40,8 +40,11 @@ FUNCTIONS = {  # name: (set-up, call)
     "pairwise_distances to 200": ("a = events(0)", "gc.pairwise_distances(a, a[:200])"),
     "kneighbors, 15 of 10,000": ("a = events(0)", "gc.kneighbors(a, a[:10_000], 15)"),
     "fit_spade, two files": ("", "gc.fit_spade(files)"),
-    "node statistics": (NODES, f"summarise(raw, range(40), {ARCSINH} * 40, nodes, 200)"),
-    "pandas groupby median, for comparison": (f"{NODES}; table = pd.DataFrame(raw)", "table.groupby(nodes).median()"),
+    "apply_tree, two files, with node statistics": ("model = gc.fit_spade(files).model", "gc.apply_tree(model, files)"),
+    "pandas' medians of one file's nodes, for comparison": (
+        f"{NODES}; table = pd.DataFrame(raw)",
+        "table.groupby(nodes).median()",
+    ),
     "plot_tree, saved": (FITTED, "save(gc.plot_tree(result, 'CD3', ax=Page(9, 7).for_file()), Path('tree.png'))"),
     "write_report": (FITTED, "gc.write_report(result, 'report.html')"),
     "qf_distance": (PAIR, "gc.qf_distance(a, b)"),
@@ -75,11 +78,12 @@ COMMANDS = {
     "--help": "--help",
     "doctor": "doctor",
     "info": "info data",
+    "info, with a gate and its plot": "info data --gate CD3>10 --plot out/gate.png",
     "spade": "spade data --out run",
     "apply": "apply run data --out out",
     "plot": "plot run --marker CD3 --out out/tree.png",
     "match, DBM on two markers": "match data --markers CD3,CD20 --out out",
-    "match, 20 SPADE nodes": "match data --out out",
+    "match, with no labels": "match data --out out",
     "distances": "distances data --out out",
 }
 PROGRAM = """
@@ -92,7 +96,6 @@ from gpucyto.preprocess.compensation import Compensation
 from gpucyto.io.tables import write_table
 from gpucyto.preprocess.transforms import Transform, apply_transforms
 from gpucyto.plotting.canvas import Page, save
-from gpucyto.stats.summary import summarise
 files = sorted(Path("data").iterdir())
 events = lambda at: open_batch(files[at], Reading()).points()[0]
 {}

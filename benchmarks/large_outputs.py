@@ -1,4 +1,4 @@
-"""A large report's opening time in Chromium, and a round trip of an FCS file of over 2 GB.
+"""Large reports in Chromium, a comparison of 1,000 samples, 5,000 nodes, and an FCS file of over 2 GB.
 
 python benchmarks/large_outputs.py
 """
@@ -6,6 +6,7 @@ python benchmarks/large_outputs.py
 import shutil
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +14,34 @@ from playwright.sync_api import sync_playwright
 
 import gpucyto as gc
 
-with tempfile.TemporaryDirectory() as name, sync_playwright() as playwright:
-    folder, batch = Path(name), gc.datasets.simulate_batch(100, 2000, 40)
-    gc.write_report(gc.fit_spade(batch.samples, design=batch.design), folder / "report.html")
-    page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+
+def timed(call):
     started = time.perf_counter()
-    page.goto((folder / "report.html").as_uri())
-    page.wait_for_selector("circle[fill]")
-    seconds, size = time.perf_counter() - started, (folder / "report.html").stat().st_size
-    print(f"A report of 100 samples x 200 nodes x 40 markers ({size / 1e6:.0f} MB) opens in {seconds:.2f} s.")
+    call()
+    return time.perf_counter() - started
+
+
+def open_report(path):
+    page = browser.new_page()
+    return timed(lambda: (page.goto(path.as_uri()), page.wait_for_selector("body[data-ready]")))
+
+
+with tempfile.TemporaryDirectory() as name, sync_playwright() as playwright:
+    folder = Path(name)
+    report = folder / "report.html"
+    browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    for samples in (100, 1000, 2000):
+        batch = gc.datasets.simulate_batch(samples, 2000, 40)
+        run = gc.fit_spade(batch.samples, design=batch.design)
+        gc.write_report(run, report)
+        size = report.stat().st_size / 1e6
+        print(f"{samples:,} samples x 200 nodes x 40 markers: {size:.0f} MB, opened in {open_report(report):.2f} s.")
+        seconds = timed(partial(gc.compare, run, "condition", reference="reference", by_node=True, markers=run.markers))
+        print(f"Comparing them node by node takes {seconds:.1f} s.")
+
+    run = gc.fit_spade(gc.datasets.simulate_events(100_000, 32)[0], k=5000)
+    seconds = timed(lambda: gc.plot_tree(run, run.markers[0]).figure.savefig(folder / "tree.png"))
+    print(f"Laying out and drawing 5,000 nodes takes {seconds:.1f} s.")
 
     events = np.random.default_rng(0).random((14_000_000, 40), np.float32)
     gc.write_fcs(folder / "large.fcs", gc.Sample(events, tuple(map(str, range(40))), ("",) * 40))

@@ -13,11 +13,13 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from gpucyto.engine.arrays import slices
 from gpucyto.errors import InputError
 from gpucyto.io.files import reading, writing
 
 SEPARATORS = "\t;,|"  # a comma comes late because it may be a decimal mark
 MAX_SHEET_CHARACTERS = 1 << 24
+ROWS_WRITTEN_TOGETHER = 1 << 15
 NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3})+")
 FORMULA = re.compile(r"^(?=\s*[-=+@\t\r])(?![-+]?[\d.]+$)")
@@ -37,12 +39,15 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
     """CSV in which no text can be taken for a formula: such a cell gets a leading apostrophe."""
     import pyarrow.csv
 
-    columns = [
-        pyarrow.array(column if column.dtype.kind in "biuf" else _inert_column(column), from_pandas=True)
-        for _, column in table.items()
-    ]
+    names = [_inert(name) for name in table.columns]
     with writing(path) as file:
-        pyarrow.csv.write_csv(pyarrow.table(columns, [_inert(name) for name in table.columns]), file)
+        for rows in slices(max(len(table), 1), ROWS_WRITTEN_TOGETHER):
+            columns = [
+                pyarrow.array(column if column.dtype.kind in "biuf" else _inert_column(column), from_pandas=True)
+                for _, column in table.iloc[rows].items()
+            ]
+            options = pyarrow.csv.WriteOptions(include_header=rows.start == 0)
+            pyarrow.csv.write_csv(pyarrow.table(columns, names), file, options)
 
 
 def read_written_table(path: Path, text: Sequence[str] | None) -> pd.DataFrame:

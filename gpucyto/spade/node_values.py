@@ -24,8 +24,8 @@ class NodeValues(NamedTuple):
 
 def node_medians(result: SpadeTables, markers: list[str]) -> NodeValues:
     """The scale reaches the brightest node, however rare its cells are."""
-    medians = result.nodes[[f"median_{name}" for name in markers]].to_numpy(np.float32)
-    values = medians.T.reshape(len(markers), len(result.samples), result.k)
+    medians = np.array([result.nodes[f"median_{name}"] for name in markers], np.float32)
+    values = medians.reshape(len(markers), len(result.samples), result.k)
     weights = result.counts.to_numpy().T
     pooled = weighted_mean(values, weights)
     limits = _limits(values, weights, pooled, fewest=1)
@@ -52,9 +52,12 @@ def node_folds(result: SpadeTables, markers: list[str]) -> NodeValues:
 
 def weighted_mean(values: Array, weights: Array) -> Array:
     """Over the second axis of `values`, leaving out those that are not known."""
-    known = np.isfinite(values)
-    with np.errstate(invalid="ignore"):
-        return (np.where(known, values, 0) * weights).sum(axis=1) / (known * weights).sum(axis=1)
+    means = np.empty(values.shape[:1] + values.shape[2:])
+    for marker, own in enumerate(values):  # one at a time, since thousands of samples make the products large
+        known = np.isfinite(own)
+        with np.errstate(invalid="ignore"):
+            means[marker] = (np.where(known, own, 0) * weights).sum(axis=0) / (known * weights).sum(axis=0)
+    return means
 
 
 def _limits(values: Array, weights: Array, pooled: Array, fewest: int) -> Array:

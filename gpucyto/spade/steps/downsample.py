@@ -111,7 +111,7 @@ def pool_cells(samples: Iterable[Downsampled], settings: Settings) -> Pooled:
         pool.enter(sample.cells, sample.tickets)
         uniform.enter(sample.uniform_cells, sample.uniform_tickets)
         spares.append(sample.spare_cells)
-    return Pooled(_with_distinct_cells(pool.winners(), np.concatenate(spares), settings.k), uniform.winners())
+    return Pooled(_with_distinct_cells(pool.winners(), spares, settings.k), uniform.winners())
 
 
 def distinct_cells(points: Array, k: int) -> Array:
@@ -181,12 +181,12 @@ def _spare_cells(points: Rows, k: int) -> Array:
     return found if len(found) == k else distinct_cells(points[:], k)
 
 
-def _with_distinct_cells(cells: Array, spares: Array, k: int) -> Array:
+def _with_distinct_cells(cells: Array, offered_spares: list[Array], k: int) -> Array:
     """The cells, and as many spare ones as it takes to have k distinct ones."""
     distinct = len(distinct_rows(cells)[0])
     if distinct >= k:
         return cells
-    spares = distinct_cells(spares, k)
+    spares = distinct_cells(np.concatenate(offered_spares), k)
     if len(spares) < k:
         raise InputError(f"k is {k:,}, but the samples have only {len(spares):,} distinct events. Lower k.")
     first = np.sort(distinct_rows(np.concatenate([cells, spares]))[0])
