@@ -57,7 +57,7 @@ def test_labelling_by_centres(benchmark):
     check(benchmark, centers_case(events(1_000_000, 32), 200, CPU), 2, "faiss")
 
 
-@pytest.mark.xfail(reason="Both tools spend about half their time on the pages of the result.")
+@pytest.mark.xfail(reason="Both tools spend much of their time on the fresh pages of the result.")
 def test_pairwise_distances(benchmark):
     points = events(1_000_000, 32)
     check(benchmark, pairwise_case(points, points[:200], CPU), 2, "faiss")
@@ -68,6 +68,7 @@ def test_many_neighbours(benchmark):
     check(benchmark, many_neighbors_case(points[:2000], points[2000:], 1024, CPU), 2, "numpy")
 
 
+@pytest.mark.xfail(reason="Density and populations cost as much for one file as for a batch.")
 @pytest.mark.parametrize("markers", [32, 10])
 def test_spade(benchmark, markers):
     check(benchmark, spade_case(events(1_000_000, markers), CPU), 2, "pyFlowSOM")

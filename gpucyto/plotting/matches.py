@@ -97,7 +97,8 @@ def draw_differences(
 
 
 def _overlay(ax: Axes, tables: Sequence[pd.DataFrame], first: str, second: str) -> None:
-    tables = [table[np.isfinite(table[[first, second or first]]).all(axis=1)] for table in tables]
+    shown = [table[[first, second] if second else [first]] for table in tables]
+    tables = [table[np.isfinite(table).all(axis=1)] for table in shown]
     edges = np.histogram_bin_edges(pd.concat([table[first] for table in tables]), 60)
     for table, color in zip(tables, SIDE_COLORS, strict=True):
         if second:

@@ -212,3 +212,15 @@ def test_the_benchmark_checks_answers_and_saves_its_results(files, tmp_path):
     assert saved["machine"]["versions"]["numpy"] == np.__version__
     assert "| agree |" in (tmp_path / "benchmark.md").read_text()
     assert (tmp_path / "scaling.png").exists()
+
+
+def test_a_version_2_run_folder_opens_whole():
+    result = gc.load_run(ROOT / "tests" / "data" / "run_v2")
+    events = pd.read_csv(ROOT / "tests" / "data" / "run_v1_labels.csv").drop(columns="node")
+    assert result.diagnostics["in_gate"].to_dict() == {
+        "control": (events["PE-A"][:150] > 0).sum(),
+        "treated": (events["PE-A"][150:] > 0).sum(),
+    }
+    assert result.fold_changes(by_group=True)["reference"].tolist() == ["control"] * len(result.populations)
+    assert len(result.support) == 4
+    np.testing.assert_array_equal(result.predict(events[:150]).labels[0], result.labels[0])

@@ -179,14 +179,13 @@ def _try_block(
         better &= index != sizes.own_index[row]
     store(scratch.scores, scores)
     bound = best.bounds[row]
-    better &= scores <= _score_of(bound)
+    better &= _lanes_below(scores, index, bound)
     while better:
         other_lane = first_lane(better)
         better ^= 1 << other_lane
         key = _key_of(scratch.scores[other_lane], tree.rows[block, other_lane])
-        if key < bound:
-            bound = min(bound, _keep(best, row, key))
-            better &= scores <= _score_of(bound)
+        bound = min(bound, _keep(best, row, key))
+        better &= _lanes_below(scores, index, bound)
     if bound == best.bounds[row]:
         return
     best.bounds[row] = bound
@@ -208,6 +207,13 @@ def _key_of(score: float, index: int) -> Any:
 @inline
 def _score_of(key: int) -> Any:
     return np.int32(key >> 32).view(np.float32)
+
+
+@inline
+def _lanes_below(scores: Any, index: Any, key: int) -> Any:
+    """The lanes whose keys are lower. Cytometry's zeros make ties common, so those are settled here too."""
+    score = _score_of(key)
+    return (scores < score) | (scores <= score) & (index < np.uint32(key & INDEX_BITS))
 
 
 @inline
