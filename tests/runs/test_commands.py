@@ -192,7 +192,12 @@ def test_the_tutorial_runs(tmp_path, monkeypatch):
             cli(*shlex.split(command)[1:], cwd=tmp_path)
     monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
-    assert all(Path(name).stat().st_size for name in ("ps6.png", "demo/match/matches.csv", "ps6_donor1.pdf"))
+    assert all(
+        Path(name).stat().st_size for name in ("gate.png", "ps6.png", "demo/match/matches.csv", "ps6_donor1.pdf")
+    )
+    found = pd.read_csv("tested/markers.csv").nsmallest(1, "q").iloc[0]
+    assert (found["marker"], found["group"].split()[0]) == ("pS6", "CD20+")
+    assert Path("named/group_fold.csv").exists()
 
 
 def test_the_benchmark_checks_answers_and_saves_its_results(files, tmp_path):
