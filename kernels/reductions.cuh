@@ -88,7 +88,7 @@ struct LeastFew {
 #pragma unroll 1  // sixty-four copies of this loop would spill registers
         for (int column = 0; column < COLUMNS; ++column) {
             const Sum sum = one_of(sums, column);
-            if (!(sum <= largest)) continue;  // as is the padding's NaN
+            if (!(sum <= largest)) continue;  // which also skips the padding's NaN
             hand_down(list, key_of(Metric::score(sum), first_ref + spread(column)));
             largest = Metric::largest_sum(score_of(latest(list + k - 1)));
         }

@@ -14,11 +14,10 @@ from matplotlib.transforms import Bbox
 from gpucyto.docstrings import documented
 from gpucyto.engine.arrays import Array
 from gpucyto.errors import InputError
-from gpucyto.plotting.canvas import ABSENT, Page, category_colors, label_ticks, text
+from gpucyto.plotting.canvas import ABSENT, DISTINCT_COLORS, Page, category_colors, label_ticks, text
 
 BATCH_PAGE = Page(9, 7.5)
 MOST_NAMED = 40  # the outermost samples
-MOST_LEVELS = 18  # that have colours of their own. More must be numbers.
 NAME_SIZE = 7  # points
 NAME_DISTANCES = (5, 14, 26, 40)  # points, from a sample to its name. Beyond the first, a line joins them.
 DIRECTIONS = np.array([(0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1)])
@@ -102,12 +101,12 @@ def _scatter_by(ax: Axes, points: Array, values: pd.Series) -> None:
     ax.scatter(*points[~is_known].T, color=ABSENT)
     codes, levels = pd.factorize(values[is_known], sort=True)
     numbers = pd.to_numeric(values[is_known], errors="coerce")
-    if len(levels) > MOST_LEVELS and numbers.notna().all():
+    if len(levels) > DISTINCT_COLORS and numbers.notna().all():
         ax.figure.colorbar(ax.scatter(points[is_known, 0], points[is_known, 1], c=numbers), ax=ax, label=title)
         return
     colors = category_colors(len(levels))
     marks = [ax.scatter(*points[is_known][codes == at].T, color=color) for at, color in enumerate(colors)]
-    if len(levels) <= MOST_LEVELS:
+    if len(levels) <= DISTINCT_COLORS:
         ax.legend(marks, map(text, levels), title=title, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
 
 

@@ -17,6 +17,7 @@ from gpucyto.options import FigureFormat
 ABSENT = "#d4d4d4"
 MOST_TICKS = 60
 _TAB20 = colormaps["tab20"](np.r_[0:14:2, 16:20:2, 1:14:2, 17:20:2])  # strong ones first, and no grey
+DISTINCT_COLORS = len(_TAB20)  # `category_colors` then repeats
 
 
 class Page(NamedTuple):
@@ -64,7 +65,7 @@ def text(name: object) -> str:
 
 
 def category_colors(count: int) -> Array:
-    return _TAB20[np.arange(count) % len(_TAB20)]
+    return _TAB20[np.arange(count) % DISTINCT_COLORS]
 
 
 def discs(ax: Axes, centers: Array, radii: Array, **style: Any) -> EllipseCollection:

@@ -13,7 +13,7 @@ from matplotlib.colors import to_hex
 
 from gpucyto.engine.arrays import Array
 from gpucyto.io.files import write_text
-from gpucyto.plotting.canvas import category_colors
+from gpucyto.plotting.canvas import DISTINCT_COLORS, category_colors
 from gpucyto.plotting.trees import FOLD_COLORS, MEDIAN_COLORS
 
 PAGE = Path(__file__).with_name("page")
@@ -25,7 +25,7 @@ def write_page(path: Path, data: Mapping[str, Any], applied: Mapping[str, str]) 
     An import map holds each module as a data URL, so that the browser links them and nothing needs bundling.
     """
     looks = {
-        "groupColors": [to_hex(color) for color in category_colors(18)],
+        "groupColors": [to_hex(color) for color in category_colors(DISTINCT_COLORS)],
         "ramps": {"median": _ramp(MEDIAN_COLORS), "change": _ramp(FOLD_COLORS)},
     }
     templates = jinja2.Environment(loader=jinja2.FileSystemLoader(PAGE), autoescape=True)

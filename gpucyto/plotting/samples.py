@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FixedLocator, MaxNLocator, NullLocator, StrMethodFormatter
 
 from gpucyto.engine.arrays import Array
-from gpucyto.plotting.canvas import Page, category_colors, save, text
+from gpucyto.plotting.canvas import DISTINCT_COLORS, Page, category_colors, save, text
 from gpucyto.preprocess.gates.view import Cut, GateView
 
 KEPT = "#2166ac"
@@ -23,7 +23,6 @@ LIMIT = "#cc3311"
 BINS = 80
 LINEAR_SPAN = 30  # a channel whose values stay within so many times their lower quartile is drawn on a linear axis
 MOST_CUTS = 16
-MOST_NAMED = 18  # samples with a colour of their own
 
 
 def write_gate(view: GateView, path: Path) -> None:
@@ -105,7 +104,7 @@ def distributions_page(markers: int) -> Page:
 
 def draw_distributions(axes: Any, table: pd.DataFrame, markers: Sequence[str], flags: pd.Series) -> None:
     """A cumulative curve per sample and marker, from its percentiles. Among many samples, the flagged have colours."""
-    named = flags.index if len(flags) <= MOST_NAMED else flags.index[flags != ""][:MOST_NAMED]
+    named = flags.index if len(flags) <= DISTINCT_COLORS else flags.index[flags != ""][:DISTINCT_COLORS]
     colors = dict(zip(named, map(tuple, category_colors(len(named))), strict=True))
     percents = [int(column[1:]) for column in table.columns[2:]]
     by_marker = table.sort_values("sample", key=lambda names: names.isin(named), kind="stable").groupby("marker")

@@ -62,9 +62,10 @@ class Summarise:
 
     def __call__(self, sample: Values, source: LabelSource) -> SampleSummary:
         labels = labels_of(sample, source, self.settings, self.backend)
+        codes = sample.for_all_events(labels.codes)
         if self.copies and isinstance(source, SharedPopulations):
             numbers = np.append(-1, pd.Index(source.names).get_indexer(labels.names) + 1)
-            self.copies.write(sample, numbers[sample.for_all_events(labels.codes)])
+            self.copies.write(sample, numbers[codes])
         points = sample.points if self.settings.as_published else pull_in_strays(sample.points, labels.codes)
         found = describe(points, labels)
         # Tickets run up to the size of the event's cluster, so every cluster holds about as many of the lowest.
@@ -73,7 +74,7 @@ class Summarise:
         tickets = generator_for(points, self.settings.seed).random(len(points)) * sizes[labels.codes]
         counted = np.flatnonzero(tickets < HISTOGRAM_EVENTS)
         return SampleSummary(
-            codes=sample.for_all_events(labels.codes),
+            codes=codes,
             names=json.dumps(found.names.tolist(), default=str),
             shares=found.shares,
             means=found.means,

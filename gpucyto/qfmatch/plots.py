@@ -11,7 +11,7 @@ from gpucyto.docstrings import documented
 from gpucyto.engine.arrays import Array
 from gpucyto.errors import InputError
 from gpucyto.plotting import batches, matches
-from gpucyto.plotting.canvas import category_colors
+from gpucyto.plotting.canvas import DISTINCT_COLORS, category_colors
 from gpucyto.preprocess.lookup import find_name
 from gpucyto.qfmatch.result import MatchResult
 from gpucyto.qfmatch.steps.strays import pull_in_strays
@@ -19,7 +19,6 @@ from gpucyto.qfmatch.template import Template
 
 DRAWN_EVENTS = 20_000
 UNMATCHED = (0.0, 0.0, 0.0, 1.0)
-COLORED_MATCHES = 18  # there are no more colours that can be told apart
 DRAWN_POPULATIONS = 50  # of a sample or a template: more rows than this cannot be named or told apart
 
 
@@ -98,7 +97,7 @@ def plot_match(result: MatchResult, markers: Sequence[str] | None = None, *, axe
     ]
     planes, axis_names = _in_a_plane(points, result.markers, markers)
 
-    largest = result.largest_matches(COLORED_MATCHES)
+    largest = result.largest_matches(DISTINCT_COLORS)
     colored = [(match, matches.SMALLER_MATCHES) for match in result.matches]
     colored += zip(largest, map(tuple, category_colors(len(largest))), strict=True)
     colors_a = {name: color for match, color in colored for name in match.a}

@@ -1,6 +1,6 @@
 """The tables of a SPADE run's folder: writing them, and reading them back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -28,9 +28,7 @@ def write_core_tables(result: SpadeTables, folder: Path) -> None:
         "groups": None if result.groups is None else result.groups.reset_index(),
         "group_statistics": result.group_statistics,
     }
-    for name, table in tables.items():
-        if table is not None:
-            write_table(folder / f"{name}.csv", table)
+    _write_each(tables, folder)
 
 
 def write_tables(result: SpadeTables, folder: Path) -> None:
@@ -46,12 +44,17 @@ def write_tables(result: SpadeTables, folder: Path) -> None:
         tables["group_counts"] = result.group_counts.reset_index(allow_duplicates=True)
         if result.has_references:
             tables["group_fold"] = result.fold_changes(by_group=True)
-    for name, table in tables.items():
-        write_table(folder / f"{name}.csv", table)
+    _write_each(tables, folder)
 
     centers = pd.DataFrame(result.centers, columns=result.markers)
     nodes = pd.DataFrame({"count": result.counts.sum(axis=1), "group": result.groups})
     write_gml(folder / "mst.gml", centers, nodes, result.model.positions, tables["edges"])
+
+
+def _write_each(tables: Mapping[str, pd.DataFrame | None], folder: Path) -> None:
+    for name, table in tables.items():
+        if table is not None:
+            write_table(folder / f"{name}.csv", table)
 
 
 def read_run(folder: Path, kind: type[FittedTree]) -> SpadeTables:

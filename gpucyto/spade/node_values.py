@@ -1,5 +1,6 @@
 """The numbers that colour and size a tree, for the figures and the page alike."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +36,8 @@ def node_medians(result: SpadeTables, markers: list[str]) -> NodeValues:
 
 def node_folds(result: SpadeTables, markers: list[str]) -> NodeValues:
     """A fold change weighs as much as the smaller of its two sides, and its limits are symmetric about 0."""
-    table = result.fold_changes()
+    wanted = result.nodes[["sample", "node", "count", *(f"median_{name}" for name in markers)]]
+    table = replace(result, nodes=wanted).fold_changes()
     own = result.counts.columns.get_indexer(table["sample"][:: result.k])
     reference = result.counts.columns.get_indexer(table["reference"][:: result.k])
     folds = table[[f"fold_{name}" for name in markers]].to_numpy()

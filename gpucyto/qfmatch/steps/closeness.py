@@ -135,14 +135,17 @@ class Closeness:
             limit += min(siblings_move.max(), MOST_MOVE_SDS)
         return bool((gaps <= limit * sds).all())
 
+    def default_limits(self, sds: Array) -> Array:
+        """In each marker, the widest gap that the default rule allows, whatever rule is in force."""
+        rule = RefusalRule()
+        return np.maximum(rule.max_range_share * self.ranges, rule.max_sd * sds)
+
     def _gap_to_neighbours(self, sample: Populations) -> float:
         """The usual gap from a population to the nearest other of its sample, in multiples of the default limits."""
-        rule = RefusalRule()
         nearest = []
         for probe in range(0, len(sample), -(-len(sample) // NEIGHBOUR_PROBES)):
             sds = np.sqrt(np.maximum(sample.variances, sample.variances[probe]))
-            limits = np.maximum(rule.max_range_share * self.ranges, rule.max_sd * sds)
-            gaps = (np.abs(sample.means - sample.means[probe]) / limits).max(axis=1)
+            gaps = (np.abs(sample.means - sample.means[probe]) / self.default_limits(sds)).max(axis=1)
             nearest.append(np.delete(gaps, probe).min())
         return float(np.median(nearest))
 

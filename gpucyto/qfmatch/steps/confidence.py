@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from gpucyto.engine.arrays import Array
-from gpucyto.qfmatch.steps.closeness import Closeness, RefusalRule
+from gpucyto.qfmatch.steps.closeness import Closeness
 from gpucyto.qfmatch.steps.distance import DIGITS, QuadraticForm
 from gpucyto.qfmatch.steps.matching import Matching, Pairing
 from gpucyto.qfmatch.steps.populations import Populations, concatenate
@@ -49,7 +49,6 @@ def _margin_over_next_best(pairing: Pairing, scores: Array, noise: float) -> flo
 
 def _margin_over_no_partner(sides: Populations, closeness: Closeness) -> float:
     """The share of the default rule's limits that the worst marker leaves unused, whatever rule is in force."""
-    rule = RefusalRule()
     gaps, sds, errors = closeness.gaps(sides, 0, 1)
-    limits = np.maximum(rule.max_range_share * closeness.ranges, rule.max_sd * sds)
+    limits = closeness.default_limits(sds)
     return max(1 - float(((gaps + errors) / limits).max()), 0)

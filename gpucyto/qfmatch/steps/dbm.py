@@ -143,9 +143,8 @@ def _uphill(surface: Surface, density: Array, critical: float) -> tuple[Array, A
     slope = down * surface.mean_of(x) + right * surface.mean_of(y)
     square = down**2 * surface.mean_of(x, x) + right**2 * surface.mean_of(y, y)
     square += 2 * down * right * surface.mean_of(x, y)
-    return np.arange(GRID * GRID) + (down.astype(np.int64) * GRID + right).ravel(), slope > critical * surface.error_of(
-        slope, square
-    )
+    steps = (down.astype(np.int64) * GRID + right).ravel()
+    return np.arange(GRID * GRID) + steps, slope > critical * surface.error_of(slope, square)
 
 
 def _merge_plateaus(hills: Array, tops: Array, flat: Array, density: Array, error: Array) -> Array:
