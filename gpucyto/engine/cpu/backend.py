@@ -7,7 +7,7 @@ import numpy as np
 from gpucyto.engine.arrays import Array, slices
 from gpucyto.engine.backend import Backend, Metric, sum_limit
 from gpucyto.engine.cpu.blocks import Blocks, aligned, encode, gather, read_only
-from gpucyto.engine.cpu.centers import Centers, find_nearest
+from gpucyto.engine.cpu.centers import Centers, Workspace, find_nearest
 from gpucyto.engine.cpu.dense import store_distances, weigh_distances
 from gpucyto.engine.cpu.search import Best, Scratch, WardSizes, count_below, keep_smallest
 from gpucyto.engine.cpu.simd import LANES
@@ -35,8 +35,8 @@ class NumbaBackend(Backend):
         blocks = gather(b, np.arange(len(b)))
 
         def fill(rows: slice) -> None:
-            packets, spare = gather(a, np.arange(rows.start, rows.stop)), np.empty(LANES, np.float32)
-            store_distances(packets, blocks, metric == Metric.EUCLIDEAN, spare, out[rows])
+            packets = gather(a[rows], np.arange(rows.stop - rows.start))
+            store_distances(packets, blocks, metric == Metric.EUCLIDEAN, np.empty(LANES, np.float32), out[rows])
 
         thread_map(fill, _tasks(len(a), b.size))
         return out
@@ -105,7 +105,7 @@ def _for_nearby_queries(
     search: Callable[[Array, Blocks, Array], None], queries: Array, tree: Tree, longest: int = MOST_KEYS
 ) -> None:
     """Call `search(rows, packets, homes)` on runs of the queries, sorted so that a packet needs few leaves."""
-    homes, queries = np.empty(len(queries), np.int64), read_only(queries)
+    homes, queries = np.empty(len(queries), np.int64), read_only(np.ascontiguousarray(queries))
     thread_map(
         lambda rows: find_homes(queries[rows], tree.marker, tree.cut, homes[rows]), slices(len(queries), 1 << 16)
     )
@@ -138,9 +138,8 @@ def _nearest_of_few(queries: Array, centers: Centers) -> tuple[Array, Array]:
     distances = np.empty(len(queries), np.float32)
 
     def search(rows: slice) -> None:
-        packet, spare = (aligned((queries.shape[1] + more, LANES), np.float32) for more in (0, 2))
-        packet[:] = spare[:] = 0
-        find_nearest(read_only(queries[rows]), centers, packet, spare, indices[rows], distances[rows])
+        own = read_only(np.ascontiguousarray(queries[rows]))
+        find_nearest(own, centers, Workspace.allocate(queries.shape[1]), indices[rows], distances[rows])
 
     thread_map(search, _tasks(len(queries), centers.points.size))
     return indices[:, None], distances[:, None]

@@ -12,7 +12,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpucyto.engine.arrays import Array
-from gpucyto.engine.cpu.simd import LANES, absolute, inline, kernel, load, load_row, minimum, splat, splat_lane
+from gpucyto.engine.cpu.simd import (
+    LANES,
+    TILE,
+    absolute,
+    inline,
+    kernel,
+    load,
+    load_row,
+    minimum,
+    multiply_add,
+    splat,
+    splat_lane,
+    transpose_tile,
+)
 
 CODE_CEILING = 65535  # above every estimate
 
@@ -50,7 +63,8 @@ def gather(points: Array, order: Array, multiple: int = 1) -> Array:
     """The points in `order`, as a multiple of `multiple` blocks."""
     count = -(-len(order) // (LANES * multiple)) * multiple
     out = aligned((count, points.shape[1], LANES), np.float32)
-    _gather(read_only(points), order, out)
+    padded = np.concatenate([order, np.full(count * LANES - len(order), order[-1])])
+    _gather(read_only(np.ascontiguousarray(points)), padded, out)
     return out
 
 
@@ -75,10 +89,20 @@ def read_only(array: Array) -> Array:
 @kernel
 def _gather(points: Array, order: Array, out: Array) -> None:
     for block in range(len(out)):
+        fill_block(points, order[block * LANES :], out[block])
+
+
+@inline
+def fill_block(points: Array, rows: Array, block: Array) -> None:
+    """Gather the points of the first 64 rows."""
+    if len(block) < TILE:
         for lane in range(LANES):
-            point = points[order[min(block * LANES + lane, len(order) - 1)]]
-            for marker in range(len(point)):
-                out[block, marker, lane] = point[marker]
+            for marker in range(len(block)):
+                block[marker, lane] = points[rows[lane], marker]
+        return
+    for lane in range(0, LANES, TILE):
+        for marker in range(0, len(block), TILE):
+            transpose_tile(points, rows, min(marker, len(block) - TILE), block, lane)  # the last tile may overlap
 
 
 @kernel
@@ -107,16 +131,25 @@ def real_lanes(blocks: Blocks, block: int) -> int:
 
 @inline
 def exact_sums(packet: Array, lane: int, block: Array, squared: bool) -> Any:
-    """The contract's sums from one point of a packet to the 64 points of a block."""
+    """The contract's sums from one point of a packet to the 64 points of a block.
+
+    Many CPUs have separate units for sums and for products, and two of a marker's three operations are sums. So every
+    other gap is taken as point + (-1) x block, on the idler unit. That product is exact, so the bits are the same.
+    """
+    minus_one = splat(packet[0, lane] * np.float32(0) - np.float32(1))  # a constant would be simplified away
     total = splat(np.float32(0))
-    if squared:
-        for marker in range(len(block)):
-            gap = load_row(block, marker) - splat_lane(packet, marker, lane)
-            total = total + gap * gap
-    else:
-        for marker in range(len(block)):
-            total = total + absolute(load_row(block, marker) - splat_lane(packet, marker, lane))
+    for pair in range(len(block) // 2):
+        first = load_row(block, 2 * pair) - splat_lane(packet, 2 * pair, lane)
+        second = multiply_add(minus_one, load_row(block, 2 * pair + 1), splat_lane(packet, 2 * pair + 1, lane))
+        total = total + _term(first, squared) + _term(second, squared)
+    if len(block) % 2:
+        total = total + _term(load_row(block, len(block) - 1) - splat_lane(packet, len(block) - 1, lane), squared)
     return total
+
+
+@inline
+def _term(gap: Any, squared: bool) -> Any:
+    return gap * gap if squared else absolute(gap)
 
 
 @inline

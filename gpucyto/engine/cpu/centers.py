@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpucyto.engine.arrays import Array
-from gpucyto.engine.cpu.blocks import exact_sums, gather
+from gpucyto.engine.cpu.blocks import aligned, exact_sums, fill_block, gather
 from gpucyto.engine.cpu.simd import (
     LANES,
     inline,
@@ -20,6 +20,7 @@ from gpucyto.engine.cpu.simd import (
     maximum,
     minimum,
     multiply_add,
+    prefetch,
     splat,
     sqrt,
     store,
@@ -27,6 +28,7 @@ from gpucyto.engine.cpu.simd import (
 )
 
 TOGETHER = 4  # references that share each load of the queries
+LINE_VALUES = 16  # in a cache line
 
 
 class Centers(NamedTuple):
@@ -49,34 +51,48 @@ class Centers(NamedTuple):
         )
 
 
+class Workspace(NamedTuple):
+    queries: Array  # float32 [marker, lane]
+    winners: Array  # the same, of each query's best reference
+    rows: Array  # int64 [lane]
+    values: Array  # float32 [lane]
+
+    @classmethod
+    def allocate(cls, markers: int) -> "Workspace":
+        queries, winners = aligned((2, markers, LANES), np.float32)
+        return cls(queries, winners, np.empty(LANES, np.int64), aligned((LANES,), np.float32))
+
+
 @kernel
-def find_nearest(
-    queries: Array, centers: Centers, packet: Array, spare: Array, indices: Array, distances: Array
-) -> None:
-    """`packet` has room for 64 gathered queries, and `spare` for as many again and two more rows."""
+def find_nearest(queries: Array, centers: Centers, work: Workspace, indices: Array, distances: Array) -> None:
     for first_row in range(0, len(queries), LANES):
-        count = min(LANES, len(queries) - first_row)
-        for lane in range(count):
-            for marker in range(len(packet)):
-                packet[marker, lane] = queries[first_row + lane, marker]
-        winners, is_clear = _rank(packet, centers)
-        store(spare[0], winners)
-        for lane in range(count):
-            winner = centers.points[np.uint64(spare[0, lane])]
-            for marker in range(len(packet)):
-                spare[2 + marker, lane] = winner[marker]
-        store(spare[1], _distances_by_lane(packet, spare[2:]))
-        for lane in range(count):
-            indices[first_row + lane] = spare[0, lane]
-            distances[first_row + lane] = spare[1, lane]
-        for lane in range(count):
+        for lane in range(LANES):
+            work.rows[lane] = min(first_row + lane, len(queries) - 1)
+        fill_block(queries, work.rows, work.queries)
+        winners, is_clear = _rank(work.queries, centers, queries[first_row + LANES :])
+
+        store(work.values, winners)
+        for lane in range(LANES):
+            work.rows[lane] = work.values[lane]
+        fill_block(centers.points, work.rows, work.winners)
+        store(work.values, _distances_by_lane(work.queries, work.winners))
+
+        own_indices = indices[first_row : first_row + LANES]
+        own_distances = distances[first_row : first_row + LANES]
+        for lane in range(len(own_indices)):
+            own_indices[lane] = work.rows[lane]
+            own_distances[lane] = work.values[lane]
+        for lane in range(len(own_indices)):
             if not is_clear >> lane & 1:
-                indices[first_row + lane], distances[first_row + lane] = _by_contract(packet, lane, centers, spare[1])
+                own_indices[lane], own_distances[lane] = _by_contract(work.queries, lane, centers, work.values)
 
 
 @inline
-def _rank(packet: Array, centers: Centers) -> tuple[Any, int]:
-    """Each query's best reference, and a bit for each query in which no rounding could make another the best."""
+def _rank(packet: Array, centers: Centers, coming: Array) -> tuple[Any, int]:
+    """Each query's best reference, and a bit for each query in which no rounding could make another the best.
+
+    Meanwhile the `coming` queries are fetched from memory, a cache line for each reference.
+    """
     best = second = splat(np.float32(np.inf))
     winners = splat(np.float32(0))
     for ref in range(0, len(centers.squares), TOGETHER):
@@ -87,6 +103,8 @@ def _rank(packet: Array, centers: Centers) -> tuple[Any, int]:
             splat(centers.squares[ref + 3]),
         )
         factors = centers.doubled[ref:]
+        for line in range(ref, ref + TOGETHER):
+            prefetch(coming, line * LINE_VALUES)
         for marker in range(len(packet)):
             values = load_row(packet, marker)
             a = multiply_add(values, splat(factors[0, marker]), a)

@@ -1,27 +1,41 @@
 """The loops that need every distance, so that no tree helps."""
 
+from typing import Any
+
 import numpy as np
 
 from gpucyto.engine.arrays import Array
 from gpucyto.engine.cpu.blocks import exact_sums
-from gpucyto.engine.cpu.simd import LANES, kernel, load, load_row, maximum, splat, sqrt, store, to_float64
+from gpucyto.engine.cpu.simd import LANES, inline, kernel, load, load_row, maximum, splat, sqrt, store, to_float64
 
-CACHED_BYTES = 1 << 17  # references are taken in runs of this size, which stay in the L2 cache
+CACHED_BYTES = 24 << 10  # references are taken in runs of this size, which stay in the L1 cache
 
 
 @kernel
 def store_distances(a: Array, b: Array, euclidean: bool, spare: Array, out: Array) -> None:
     """Fill `out` with the distances between two sets of gathered points."""
     run = max(1, CACHED_BYTES // b[0].nbytes)
-    for first_block in range(0, len(b), run):
-        for row in range(len(out)):
-            for block in range(first_block, min(first_block + run, len(b))):
-                sums = exact_sums(a[row // LANES], row % LANES, b[block], euclidean)
-                target = out[row, block * LANES :]
-                store(target if len(target) >= LANES else spare, sqrt(sums) if euclidean else sums)
-                if len(target) < LANES:
-                    for lane in range(len(target)):
-                        target[lane] = spare[lane]
+    for packet in range(len(a)):
+        rows = out[packet * LANES : (packet + 1) * LANES]
+        for first_block in range(0, len(b), run):
+            for lane in range(len(rows)):
+                for block in range(first_block, min(first_block + run, len(b))):
+                    if euclidean:
+                        distances = sqrt(exact_sums(a[packet], lane, b[block], True))
+                    else:
+                        distances = exact_sums(a[packet], lane, b[block], False)
+                    _store_up_to(rows[lane, block * LANES :], distances, spare)
+
+
+@inline
+def _store_up_to(target: Array, values: Any, spare: Array) -> None:
+    """Store as many lanes as the target has room for."""
+    if len(target) >= LANES:
+        store(target, values)
+    else:
+        store(spare, values)
+        for lane in range(len(target)):
+            target[lane] = spare[lane]
 
 
 @kernel

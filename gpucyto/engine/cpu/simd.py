@@ -19,6 +19,7 @@ from numba.extending import intrinsic, models, overload, register_model
 from gpucyto.errors import warn
 
 LANES = 64
+TILE = 8  # points, and markers, that are transposed at a time
 
 
 def kernel(function: Callable[..., Any], **options: bool) -> Any:
@@ -119,6 +120,54 @@ def store(_: Any, row: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def transpose_tile(_: Any, points: Any, rows: Any, marker: Any, block: Any, lane: Any) -> Any:
+    """`block[marker + m, lane + r] = points[rows[lane + r], marker + m]`, for m and r below TILE, in registers."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        source, indices, target = (
+            context.make_array(signature.args[at])(context, builder, args[at]) for at in (0, 1, 3)
+        )
+        markers = builder.extract_value(source.shape, 1)
+        first_marker, first_lane = args[2], args[4]
+
+        def plus(value: Any, step: int) -> Any:
+            return builder.add(value, value.type(step))
+
+        def tile_row(array: Any, row: Any, width: Any, column: Any) -> Any:
+            start = builder.gep(array.data, [builder.add(builder.mul(row, width), column)])
+            return builder.bitcast(start, ir.VectorType(ir.FloatType(), TILE).as_pointer())
+
+        def shuffle(first: Any, second: Any, places: range) -> Any:
+            return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(places))(list(places)))
+
+        chosen = [builder.load(builder.gep(indices.data, [plus(first_lane, r)])) for r in range(TILE)]
+        parts = [builder.load(tile_row(source, row, markers, first_marker), align=1) for row in chosen]
+        while len(parts) > 2:
+            parts = [shuffle(a, b, range(2 * a.type.count)) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+        for m in range(TILE):
+            column = shuffle(parts[0], parts[1], range(m, TILE * TILE, TILE))
+            builder.store(column, tile_row(target, plus(first_marker, m), markers.type(LANES), first_lane), align=1)
+
+    fits = points.layout == rows.layout == block.layout == "C" and rows.dtype == types.int64
+    return (types.void(points, rows, types.int64, block, types.int64), emit) if fits else None
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, place: Any) -> Any:
+    """Start loading a contiguous array's value at this flat place into the cache. The place may be out of bounds."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        data = context.make_array(array)(context, builder, args[0]).data
+        address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
+        for_reading, keep_near, is_data = (cgutils.int32_t(flag) for flag in (0, 3, 1))
+        shape = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(function, [address, for_reading, keep_near, is_data])
+
+    return types.void(array, types.int64), emit
+
+
+@intrinsic
 def splat(_: Any, scalar: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _widen(context, builder, args[0], scalar, signature.return_type)
@@ -136,7 +185,7 @@ def to_float64(_: Any, vector: Any) -> Any:
 
 @intrinsic
 def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
-    """Fused where the CPU can, so its last bit differs between machines. It may only serve a filter."""
+    """Fused where the CPU can. Unless the product is exact, the last bit differs, so it may only serve a filter."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         shape = ir.FunctionType(args[0].type, [args[0].type] * 3)
