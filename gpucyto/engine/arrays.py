@@ -82,5 +82,11 @@ def distinct_rows(points: Array) -> tuple[Array, Array]:
     """The index of the first copy of each distinct row, in an order fixed by content, and each row's copy."""
     rows = np.ascontiguousarray(points + np.float32(0))  # the sum turns -0.0 into 0.0
     whole_rows = rows.view(f"V{rows.shape[1] * rows.itemsize}").ravel()
-    _, first, copy_of = np.unique(whole_rows, return_index=True, return_inverse=True)
-    return first, copy_of
+    order = np.argsort(whole_rows, kind="stable")  # `np.unique` would make three copies of the rows
+    bits = rows.view(np.uint8)
+    is_new = np.ones(len(rows), bool)
+    for run in slices(len(rows) - 1, CACHED_VALUES // bits.shape[1]):
+        is_new[1:][run] = (bits[order[1:][run]] != bits[order[run]]).any(axis=1)
+    copy_of = np.empty(len(rows), np.int64)
+    copy_of[order] = np.cumsum(is_new) - 1
+    return order[is_new], copy_of

@@ -42,7 +42,7 @@ class Source:
     channels: tuple[str, ...]
     markers: tuple[str, ...]
     size: int  # events
-    probe: Array  # a few events, from which the recipe is inferred
+    fetch_probe: Callable[[], Array]  # a few events, from which the recipe is inferred
     fetch_events: Callable[[], Array]
     fetch_columns: Callable[[], pd.DataFrame] | None = None  # every column of a table, text too
     text_columns: tuple[str, ...] = ()  # of a table, which are not among its channels
@@ -104,7 +104,9 @@ class Opener:
             source = self._open_table(path) if is_table(path) else _open_fcs(path, self.dataset)
         except NoEventsError:
             source = _open_object(np.empty((0, 1)), name)
-        return replace(source, name=without_suffix(path.name), path=path, stamp=stamp, has_own_name=True)
+        probe = self.spool.keep(source.fetch_probe())
+        name = without_suffix(path.name)
+        return replace(source, name=name, path=path, stamp=stamp, has_own_name=True, fetch_probe=probe)
 
     def _open_table(self, path: Path) -> Source:
         source = _open_object(load_event_table(path), str(path))
@@ -130,7 +132,9 @@ def _open_fcs(path: Path, dataset: int | None) -> Source:
     probe = np.vstack([file.read(run=slice(start, start + run_length)) for start in starts])
     channels = tuple(channel.name for channel in file.channels)
     markers = tuple(channel.marker for channel in file.channels)
-    return Source("fcs", path.name, channels, markers, file.size, probe, file.read, keywords=file.keywords, file=file)
+    return Source(
+        "fcs", path.name, channels, markers, file.size, in_memory(probe), file.read, keywords=file.keywords, file=file
+    )
 
 
 def _open_object(sample: Any, name: str) -> Source:
@@ -164,7 +168,7 @@ def _in_memory(kind: Kind, sample: Sample, name: str) -> Source:
         channels=tuple(map(str, sample.channels)),
         markers=tuple(sample.markers),
         size=len(events),
-        probe=objects.as_float32(events[::step]).copy(),
+        fetch_probe=in_memory(objects.as_float32(events[::step]).copy()),
         fetch_events=partial(objects.as_float32, events),
         keywords=sample.keywords,
         has_own_name=bool(sample.name),

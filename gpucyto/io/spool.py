@@ -1,5 +1,6 @@
 """Keeping a batch's intermediate values on disk, so that memory does not grow with the number of samples."""
 
+import mmap
 import pickle
 import tempfile
 import threading
@@ -13,7 +14,7 @@ from gpucyto.errors import WriteError
 
 Value = TypeVar("Value")
 
-MEMORY_BYTES = 1 << 25  # a spool that stays smaller never reaches the disk
+MEMORY_BYTES = 1 << 23  # a spool that stays smaller never reaches the disk
 
 
 class Spool:
@@ -39,9 +40,14 @@ class Spool:
         return _Fetch(self, start)
 
     def fetch(self, start: int) -> Any:
+        """A file is read through a view of its own, since forked processes share the position in it."""
         with self._lock:
-            self._file.seek(start)
-            return pickle.load(self._file)
+            if self._file.name is None:  # it has not reached the disk
+                self._file.seek(start)
+                return pickle.load(self._file)
+        with mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ) as view:
+            view.seek(start)
+            return pickle.load(view)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -19,7 +19,7 @@ from gpucyto.io.files import reading, writing
 
 SEPARATORS = "\t;,|"  # a comma comes late because it may be a decimal mark
 MAX_SHEET_CHARACTERS = 1 << 24
-ROWS_WRITTEN_TOGETHER = 1 << 15
+ROWS_WRITTEN_TOGETHER = 1 << 13
 NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3})+")
 FORMULA = re.compile(r"^(?=\s*[-=+@\t\r])(?![-+]?[\d.]+$)")
@@ -37,17 +37,23 @@ class Row(NamedTuple):
 
 def write_table(path: Path, table: pd.DataFrame) -> None:
     """CSV in which no text can be taken for a formula: such a cell gets a leading apostrophe."""
+    write_parts(path, [table])
+
+
+def write_parts(path: Path, parts: Iterable[pd.DataFrame]) -> None:
+    """`write_table` of the parts' rows, one part after another."""
     import pyarrow.csv
 
-    names = [_inert(name) for name in table.columns]
     with writing(path) as file:
-        for rows in slices(max(len(table), 1), ROWS_WRITTEN_TOGETHER):
-            columns = [
-                pyarrow.array(column if column.dtype.kind in "biuf" else _inert_column(column), from_pandas=True)
-                for _, column in table.iloc[rows].items()
-            ]
-            options = pyarrow.csv.WriteOptions(include_header=rows.start == 0)
-            pyarrow.csv.write_csv(pyarrow.table(columns, names), file, options)
+        for part in parts:
+            names = [_inert(name) for name in part.columns]
+            for rows in slices(max(len(part), 1), ROWS_WRITTEN_TOGETHER):
+                columns = [
+                    pyarrow.array(column if column.dtype.kind in "biuf" else _inert_column(column), from_pandas=True)
+                    for _, column in part.iloc[rows].items()
+                ]
+                options = pyarrow.csv.WriteOptions(include_header=file.tell() == 0)
+                pyarrow.csv.write_csv(pyarrow.table(columns, names), file, options)
 
 
 def read_written_table(path: Path, text: Sequence[str] | None) -> pd.DataFrame:

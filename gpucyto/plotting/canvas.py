@@ -87,7 +87,9 @@ def label_ticks(ax: Axes, columns: Any, rows: Any) -> None:
 
 
 def save(axes: Any, path: Path) -> None:
+    """Write the axes' figure, and empty it: its cycles would hold its pixels until the next garbage collection."""
     kind = check_choice(f"The format of {path}", path.suffix[1:].lower(), get_args(FigureFormat))
     figure = np.ravel(axes)[0].figure
     with writing(path) as file:
         figure.savefig(file, format=kind, dpi=min(130, 2600 / figure.get_figwidth()))
+    figure.clear()

@@ -54,7 +54,9 @@ def draw_populations(ax: Axes, scaled: pd.DataFrame, percents: Array, stability:
 
 def _image(ax: Axes, scaled: Array) -> AxesImage:
     palette = colormaps[MEDIAN_COLORS].with_extremes(bad=ABSENT)
-    return ax.imshow(scaled, palette, vmin=0, vmax=1, aspect="auto", interpolation="nearest")
+    return ax.imshow(
+        scaled, palette, vmin=0, vmax=1, aspect="auto", interpolation="nearest", interpolation_stage="data"
+    )
 
 
 def _colorbar(ax: Axes, image: AxesImage, scaled: Array) -> None:

@@ -12,7 +12,7 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
 from gpucyto.engine.arrays import Array
-from gpucyto.io.files import write_text
+from gpucyto.io.files import writing
 from gpucyto.plotting.canvas import DISTINCT_COLORS, category_colors
 from gpucyto.plotting.trees import FOLD_COLORS, MEDIAN_COLORS
 
@@ -30,14 +30,15 @@ def write_page(path: Path, data: Mapping[str, Any], applied: Mapping[str, str]) 
     }
     templates = jinja2.Environment(loader=jinja2.FileSystemLoader(PAGE), autoescape=True)
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    page = templates.get_template("report.html").render(
+    page = templates.get_template("report.html").stream(
         data={**data, **looks},
         applied=applied,
         modules={script.stem: _data_url(script) for script in sorted(PAGE.glob("*/*.js"))},
         styles=(PAGE / "report.css").read_text(encoding="utf-8"),
         licences=(PAGE / "vendor" / "LICENSE").read_text(encoding="utf-8"),
     )
-    write_text(path, page)
+    with writing(path) as file:
+        page.dump(file, "utf-8", errors="replace")
 
 
 def packed(integers: Array) -> str:

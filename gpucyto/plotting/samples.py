@@ -13,16 +13,18 @@ from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FixedLocator, MaxNLocator, NullLocator, StrMethodFormatter
 
-from gpucyto.engine.arrays import Array
+from gpucyto.engine.arrays import Array, slices
 from gpucyto.plotting.canvas import DISTINCT_COLORS, Page, category_colors, save, text
 from gpucyto.preprocess.gates.view import Cut, GateView
 
 KEPT = "#2166ac"
 REMOVED = "#bbbbbb"
+UNNAMED = "#99999988"
 LIMIT = "#cc3311"
 BINS = 80
 LINEAR_SPAN = 30  # a channel whose values stay within so many times their lower quartile is drawn on a linear axis
 MOST_CUTS = 16
+MOST_LINES = 100  # in a panel of distributions
 
 
 def write_gate(view: GateView, path: Path) -> None:
@@ -107,13 +109,15 @@ def draw_distributions(axes: Any, table: pd.DataFrame, markers: Sequence[str], f
     named = flags.index if len(flags) <= DISTINCT_COLORS else flags.index[flags != ""][:DISTINCT_COLORS]
     colors = dict(zip(named, map(tuple, category_colors(len(named))), strict=True))
     percents = [int(column[1:]) for column in table.columns[2:]]
-    by_marker = table.sort_values("sample", key=lambda names: names.isin(named), kind="stable").groupby("marker")
+    by_marker = table.groupby("marker")
     for ax, marker in zip(np.ravel(axes), markers, strict=False):
         own = by_marker.get_group(marker)
         values = own.iloc[:, 2:].to_numpy()
         curves = np.stack([values, np.broadcast_to(percents, values.shape)], axis=2)
-        inks = [colors.get(name, "#99999988") for name in own["sample"]]
-        ax.add_collection(LineCollection(list(curves), colors=inks, linewidths=0.9))
+        is_named = own["sample"].isin(named).to_numpy()
+        others = _joined(curves[~is_named])
+        inks = [UNNAMED] * len(others) + [colors[name] for name in own["sample"][is_named]]
+        ax.add_collection(LineCollection([*others, *curves[is_named]], colors=inks, linewidths=0.9))
         ax.autoscale_view()
         ax.set_title(text(marker), fontsize=9, y=1)
         ax.set(ylim=(0, 100), yticks=[0, 100])
@@ -128,5 +132,11 @@ def draw_distributions(axes: Any, table: pd.DataFrame, markers: Sequence[str], f
     keys = [Line2D([], [], color=color) for color in colors.values()]
     if len(named) < len(flags):
         labels.append("not flagged" if flags.astype(bool).sum() == len(named) else "other samples")
-        keys.append(Line2D([], [], color="#999999"))
+        keys.append(Line2D([], [], color=UNNAMED, alpha=1))
     figure.legend(keys, map(text, labels), loc="upper right", fontsize=7, frameon=False)
+
+
+def _joined(curves: Array) -> list[Array]:
+    """Many curves as few lines with gaps, since each line has a cost of its own."""
+    with_gaps = np.pad(curves, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan)
+    return [with_gaps[some].reshape(-1, 2) for some in slices(len(curves), math.ceil(len(curves) / MOST_LINES))]

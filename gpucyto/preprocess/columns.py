@@ -76,7 +76,7 @@ def _columns(source: Source, panel: Panel | None, labels: set[str]) -> list[Colu
 def _without_counters(columns: list[Column], source: Source, shapes: Shapes) -> list[Column]:
     """Row numbers, flags and labels show themselves by their whole numbers, whatever they are called."""
     signals = [at for at, column in enumerate(columns) if column.role in (Role.ANTIBODY, Role.UNNAMED)]
-    rises = np.asarray((np.diff(source.probe, axis=0) > 0).all(axis=0))
+    rises = np.asarray((np.diff(source.fetch_probe(), axis=0) > 0).all(axis=0))
     others_have_fractions = 2 * np.sum(~shapes.is_whole[signals]) > len(signals)
     marked = list(columns)
     for at in signals:

@@ -109,7 +109,8 @@ def _votes(source: Source, compensation: Compensation) -> tuple[int, int]:
     if compensation.inverse is None:
         return 0, 0
     columns = list(compensation.columns)
-    probe = source.probe[np.isfinite(source.probe[:, columns]).all(axis=1)]
+    probe = source.fetch_probe()
+    probe = probe[np.isfinite(probe[:, columns]).all(axis=1)]
     if len(probe) < FEWEST_WITNESSES:
         return 0, 0
     stored = probe[:, columns]

@@ -8,6 +8,7 @@ import numpy as np
 
 from gpucyto.io.sources import Source
 from gpucyto.io.spillover import Spillover
+from gpucyto.io.spool import in_memory
 from gpucyto.preprocess.cofactors import Request, suited_cofactor
 from gpucyto.preprocess.columns import default_markers
 from gpucyto.preprocess.compensation import Compensation, planned_compensation, unless_already_applied
@@ -50,8 +51,8 @@ def batch_of(recipe: Recipe, samples: Sequence[Inspected], are_transformed: Sequ
     inputs = []
     shown = []
     for place, (sample, is_transformed) in enumerate(zip(samples, are_transformed, strict=True)):
-        probe = sample.source.probe
-        source = replace(sample.source, probe=probe[:0].copy())
+        probe = sample.source.fetch_probe()
+        source = replace(sample.source, fetch_probe=in_memory(probe[:0].copy()))
         own = Input(source, sample.measured, sample.antibodies, sample.compensation, is_transformed)
         if recipe.gate:
             gate = recipe.gate.for_sample(source, sample.columns)
@@ -100,7 +101,7 @@ def _with_widths(sample: Inspected) -> Inspected:
     if sample.scale.kind != "fluorescence" or not sample.scale.is_sure:
         return sample
     places = sample.measured
-    linear = sample.compensation.apply(sample.source.probe)
+    linear = sample.compensation.apply(sample.source.fetch_probe())
     found = negative_widths(linear[:, [places[name] for name in sample.antibodies]])
     widths = {name: float(width) for name, width in zip(sample.antibodies, found, strict=True) if width > 0}
     cofactor = suited_cofactor(sample.scale.cofactor, list(widths.values()))

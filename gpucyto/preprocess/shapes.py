@@ -25,7 +25,8 @@ class Shapes:
 
     @classmethod
     def of(cls, source: Source) -> "Shapes":
-        ordered = np.where(np.isfinite(source.probe), source.probe, 0).T.copy(order="C")
+        probe = source.fetch_probe()
+        ordered = np.where(np.isfinite(probe), probe, 0).T.copy(order="C")
         ordered.sort(axis=1)
         return cls(ordered, (ordered == ordered.round()).all(axis=1))
 

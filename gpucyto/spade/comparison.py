@@ -63,16 +63,19 @@ class Comparison:
 def compare_tables(
     run: SpadeTables, contrast: Contrast, *, by_node: bool, markers: object, least_events: int
 ) -> Comparison:
-    table = run.nodes if by_node else run.group_statistics
-    if table is None:
+    if not by_node and run.group_statistics is None:
         raise InputError("The run has no groups. Compare its nodes, with by_node (--by-node).")
+    table = run.node_statistics if by_node else run.statistics_of_groups()
     names = run.signalling_markers if markers is None else [run.find_marker(name) for name in listed(markers)]
     samples = contrast.samples.index
     counts = (run.counts if by_node else run.group_counts)[samples]
     events = run.counts[samples].sum()
 
-    medians = table[[f"median_{name}" for name in names]].to_numpy(np.float32)
-    medians = medians.reshape(len(run.samples), len(counts), len(names))[run.diagnostics.index.get_indexer(samples)]
+    rows = run.diagnostics.index.get_indexer(samples)
+    medians = np.empty((len(names), len(samples), len(counts)), np.float32)
+    for place, name in enumerate(names):
+        medians[place] = table.medians[name]().reshape(len(run.samples), len(counts))[rows]
+    medians = medians.transpose(1, 2, 0)
     medians[least_events > counts.to_numpy().T] = np.nan
     return Comparison(
         abundance=abundance_table(counts, events.to_numpy(), contrast),

@@ -128,8 +128,7 @@ def run_spade(
         if options.out is not None and job.is_finished:
             job.check(batch.inputs)
             return load_run(options.out)
-        pooled, densities = _pool_batch(batch.with_events(), settings, job)
-        tree = job.step("Clustering", Cluster(settings, job.backend), pooled, Tree)
+        tree, densities = _fit_batch(batch.with_events(), settings, job)
         model = SpadeModel(tree, batch.recipe, settings)
         model = replace(model, chosen_groups=annotations.groups_of(model))
         return SpadeResult.of(label_batch(batch, model, annotations, job, densities))
@@ -158,8 +157,8 @@ class Cluster:
         return fit_tree(pooled, self.settings, get_backend(self.backend))
 
 
-def _pool_batch(batch: Batch, settings: Settings, job: Job) -> tuple[Pooled, pd.DataFrame]:
-    """The pooled cells, and a table of each sample's densities."""
+def _fit_batch(batch: Batch, settings: Settings, job: Job) -> tuple[Tree, pd.DataFrame]:
+    """The tree, and a table of each sample's densities."""
     densities = np.empty((len(batch.inputs), len(DIAGNOSTICS)))
     task = Downsample(settings, job.backend, batch.expected_events)
 
@@ -169,5 +168,5 @@ def _pool_batch(batch: Batch, settings: Settings, job: Job) -> tuple[Pooled, pd.
             yield sample
         job.events_in_gate(batch)  # which stops the run if there are none
 
-    pooled = pool_cells(one_at_a_time(), settings)
-    return pooled, pd.DataFrame(densities, list(batch.names), DIAGNOSTICS).astype({"kept": int, "outliers": int})
+    tree = job.step("Clustering", Cluster(settings, job.backend), pool_cells(one_at_a_time(), settings), Tree)
+    return tree, pd.DataFrame(densities, list(batch.names), DIAGNOSTICS).astype({"kept": int, "outliers": int})

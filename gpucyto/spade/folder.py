@@ -10,18 +10,19 @@ import pandas as pd
 from gpucyto.engine.arrays import Array
 from gpucyto.errors import InputError
 from gpucyto.io.gml import write_gml
-from gpucyto.io.tables import read_written_table, write_table
+from gpucyto.io.tables import read_written_table, write_parts, write_table
 from gpucyto.runtime.copies import StoredLabels
 from gpucyto.runtime.folder import read_record
 from gpucyto.spade.saved import TREE_FILE, FittedTree
 from gpucyto.spade.tables import SpadeTables
+from gpucyto.stats.summary import Statistics
 
 
 def write_core_tables(result: SpadeTables, folder: Path) -> None:
     """All that `read_tables` needs."""
     result.save(folder / TREE_FILE)
+    write_parts(folder / "nodes.csv", result.node_statistics.parts())
     tables = {
-        "nodes": result.nodes,
         "samples": result.diagnostics.reset_index(),
         "distributions": result.distributions,
         "design": None if result.design is None else result.design.reset_index(),
@@ -86,5 +87,12 @@ def read_tables(folder: Path, kind: type[FittedTree], labels_of: Callable[[list[
         group_statistics = read_written_table(folder / "group_statistics.csv", text=["sample", "group"])
     labels = labels_of(list(diagnostics.index))
     return SpadeTables(
-        model, labels, nodes, diagnostics, read_run_design(folder), groups, group_statistics, distributions
+        model,
+        labels,
+        Statistics.of(nodes),
+        diagnostics,
+        read_run_design(folder),
+        groups,
+        group_statistics,
+        distributions,
     )

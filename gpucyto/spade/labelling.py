@@ -83,6 +83,19 @@ def label_batch(
     batch: Batch, model: FittedTree, annotations: Annotations, job: Job, densities: pd.DataFrame | None = None
 ) -> SpadeTables:
     """Label the batch and fill the job's folder, if it has one. `densities` are more diagnostics, by sample."""
+    result = _tables_of_batch(batch, model, annotations, job, densities)
+    if job.out:
+        with job.stage("Tables and figures"):
+            from gpucyto.spade.plots import write_figures  # Matplotlib takes a second to import
+
+            write_tables(result, job.out)
+            write_figures(result, job.out, job.options.figures, batch.gate_view)
+    return result
+
+
+def _tables_of_batch(
+    batch: Batch, model: FittedTree, annotations: Annotations, job: Job, densities: pd.DataFrame | None
+) -> SpadeTables:
     tree = model.tree
     groups = annotations.groups_of(model)
     names = [] if groups is None else groups.unique().tolist()
@@ -119,21 +132,14 @@ def label_batch(
         diagnostics = diagnostics.join(densities)
         model = replace(model, usual_sample=usual)
 
-    result = SpadeTables(
+    return SpadeTables(
         model,
         labels,
-        nodes=of_nodes.finish(sizes),
+        node_statistics=of_nodes.finish(sizes),
         diagnostics=diagnostics,
         design=annotations.design,
         groups=groups,
-        group_statistics=None if groups is None else of_groups.finish(sizes),
+        group_statistics=None if groups is None else of_groups.finish(sizes).whole(),
         distributions=distributions,
         name=job.out.resolve().name if job.out else "",
     )
-    if job.out:
-        with job.stage("Tables and figures"):
-            from gpucyto.spade.plots import write_figures  # Matplotlib takes a second to import
-
-            write_tables(result, job.out)
-            write_figures(result, job.out, job.options.figures, batch.gate_view)
-    return result

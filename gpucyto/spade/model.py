@@ -131,8 +131,6 @@ class SpadeResult(SpadeTables):
         The tree, for later samples.
     labels : sequence of numpy.ndarray
         Each event's node, per sample, or 0 outside the gate. Those of a run folder are read when asked for.
-    nodes : pandas.DataFrame
-        A row per sample and node: its count, its percent, and each marker's statistics.
     diagnostics : pandas.DataFrame
         A row per sample, with ``flags``: what looks wrong with it, or ``""``.
     design : pandas.DataFrame or None

@@ -154,11 +154,15 @@ def plot_heatmap(
     names = [result.find_marker(name) for name in listed(result.markers if markers is None else markers)]
     row = _row(result, sample)
     shown = _groups(result, groups)
-    medians = node_medians(result, names)
-    low, high = medians.limits.T
+    medians = np.empty((result.k, len(names)))
+    low, high = limits = np.empty((2, len(names)))
+    for place, name in enumerate(names):  # one at a time, since each holds every sample's
+        found = node_medians(result, name)
+        medians[:, place] = found.of_sample(row)
+        limits[:, place] = found.limits
     axes: Axes = _heatmap_page(shown, len(names)).axes_or_new(ax)
     if shown is None:
-        heatmaps.draw_nodes(axes, ((medians.of_sample(row).T - low) / (high - low)).T, names)
+        heatmaps.draw_nodes(axes, ((medians - low) / (high - low)).T, names)
         return axes
 
     counts = result.counts.sum(axis=1) if row is None else result.counts.iloc[:, row]
@@ -167,7 +171,7 @@ def plot_heatmap(
     if result.groups is not None and shown.equals(result.groups):
         values = _group_medians(result, names, row)
     else:
-        values = np.array([weighted_mean(medians.of_sample(row), weights) for weights in members])
+        values = np.array([weighted_mean(medians, weights[:, None]) for weights in members])
     low = np.fmin.reduce(values, initial=result.model.tree.background)  # of the populations, not of the nodes
     high = np.fmax(np.fmax.reduce(values), low + narrowest_scale(result))
     scaled = pd.DataFrame((values - low) / (high - low), table.index, names)
@@ -228,8 +232,8 @@ def _group_medians(result: SpadeTables, markers: Sequence[str], row: int | None)
     """[group, marker], from the events of the run's own groups."""
     assert result.group_statistics is not None
     medians = result.group_statistics[[f"median_{name}" for name in markers]].to_numpy()
-    values = medians.T.reshape(len(markers), len(result.samples), -1)
-    return (weighted_mean(values, result.group_counts.to_numpy().T) if row is None else values[:, row]).T
+    values = medians.reshape(len(result.samples), -1, len(markers))
+    return weighted_mean(values, result.group_counts.to_numpy().T[:, :, None]) if row is None else values[row]
 
 
 def save_figure(
@@ -278,10 +282,8 @@ def write_figures(result: SpadeTables, folder: Path, suffix: str, gate: GateView
 
 def _most_changed(result: SpadeTables) -> list[str]:
     """The signalling markers, by how far the nodes that change most do so in the median sample."""
-    folds = result.fold_changes()
-    by_node = folds.filter(regex="^fold_").groupby(folds["node"]).median()
-    ranked = by_node.abs().quantile(0.9).sort_values(ascending=False).index.str.removeprefix("fold_")
-    return [name for name in ranked if name in result.signalling_markers]
+    by_node = {name: pd.DataFrame(node_folds(result, name).by_sample).median() for name in result.signalling_markers}
+    return pd.DataFrame(by_node).abs().quantile(0.9).sort_values(ascending=False).index.tolist()
 
 
 def _row(result: SpadeTables, sample: str | None) -> int | None:
@@ -315,17 +317,17 @@ def _coloring(result: SpadeTables, color: Any, row: int | None, fold: bool) -> C
 
 
 def _by_median(result: SpadeTables, marker: str, row: int | None) -> Coloring:
-    medians = node_medians(result, [marker])
-    return Coloring(medians.of_sample(row)[0], medians.limits[0], marker, unit="transformed median")
+    medians = node_medians(result, marker)
+    return Coloring(medians.of_sample(row), medians.limits, marker, unit="transformed median")
 
 
 def _by_fold(result: SpadeTables, marker: str, row: int | None) -> Coloring:
     if result.design is not None and row is not None and not result.design["reference"].iloc[row]:
         raise InputError(f"{result.samples[row]} has no reference, so it has no fold change.")
-    folds = node_folds(result, [marker])
+    folds = node_folds(result, marker)
     return Coloring(
-        folds.of_sample(row)[0],
-        folds.limits[0],
+        folds.of_sample(row),
+        folds.limits,
         f"{marker} fold change",
         trees.FOLD_COLORS,
         "difference of transformed medians",

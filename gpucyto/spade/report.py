@@ -13,7 +13,6 @@ import pandas as pd
 
 from gpucyto.docstrings import documented
 from gpucyto.engine.arrays import Array
-from gpucyto.engine.threads import thread_map
 from gpucyto.errors import InputError
 from gpucyto.options import PathLike
 from gpucyto.plotting.report import packed, write_page
@@ -99,15 +98,13 @@ def _populations(run: SpadeTables) -> list[dict[str, Any]]:
 
 
 def _markers(run: SpadeTables, transforms: list[Transform], lost_digits: int) -> list[dict[str, Any]]:
-    names = run.measured_markers
     kinds = dict.fromkeys(run.signalling_markers, "other") | dict.fromkeys(run.markers, "tree")
-    limits = node_medians(run, names).limits
-    change_limits = node_folds(run, names).limits if run.has_references else limits
-    tables = [table for table in (run.nodes, run.group_statistics) if table is not None]
+    tables = [run.node_statistics] if run.groups is None else [run.node_statistics, run.statistics_of_groups()]
 
-    def describe(at: int) -> dict[str, Any]:
-        name = names[at]
-        medians = np.hstack([table[f"median_{name}"].to_numpy(float).reshape(len(run.samples), -1) for table in tables])
+    def describe(name: str) -> dict[str, Any]:
+        limits = node_medians(run, name).limits
+        change_limits = node_folds(run, name).limits if run.has_references else limits
+        medians = np.hstack([table.medians[name]().reshape(len(run.samples), -1) for table in tables], dtype=float)
         reach = np.fmax.reduce(np.abs(medians), axis=None, initial=narrowest_scale(run))
         exponent = math.ceil(math.log10(reach / -(MISSING + 1)))
         exponent = max(exponent, math.floor(math.log10(narrowest_scale(run) / 500))) + lost_digits
@@ -115,14 +112,14 @@ def _markers(run: SpadeTables, transforms: list[Transform], lost_digits: int) ->
             "name": name,
             "kind": kinds.get(name, "technical"),
             "transform": transforms.index(run.model.recipe.transforms[name]),
-            "limits": limits[at].tolist(),
-            "changeLimits": change_limits[at].tolist(),
+            "limits": limits.tolist(),
+            "changeLimits": change_limits.tolist(),
             "step": 10.0**exponent,
             "digits": max(-exponent - (not lost_digits), 0),
             "medians": packed(np.nan_to_num((medians / 10.0**exponent).round(), nan=MISSING).astype(np.int16)),
         }
 
-    return thread_map(describe, range(len(names)))
+    return [describe(name) for name in run.measured_markers]
 
 
 def _way_back(transform: Transform) -> dict[str, Any]:

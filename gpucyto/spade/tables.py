@@ -16,7 +16,8 @@ from gpucyto.io.design import SampleFinder, read_design
 from gpucyto.options import Design, PathLike
 from gpucyto.preprocess.lookup import find_name
 from gpucyto.spade.saved import FittedTree
-from gpucyto.stats.fold import LEAST_EVENTS, fold_table
+from gpucyto.stats.fold import LEAST_EVENTS, Pairs, fold_table
+from gpucyto.stats.summary import Statistics
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +26,7 @@ class SpadeTables:
 
     model: FittedTree
     labels: Sequence[Array] = field(repr=False)
-    nodes: pd.DataFrame = field(repr=False)
+    node_statistics: Statistics = field(repr=False)
     diagnostics: pd.DataFrame = field(repr=False)
     design: pd.DataFrame | None = field(default=None, repr=False)
     groups: pd.Series | None = field(default=None, repr=False)
@@ -37,6 +38,11 @@ class SpadeTables:
     def k(self) -> int:
         """The number of nodes."""
         return self.model.tree.k
+
+    @cached_property
+    def nodes(self) -> pd.DataFrame:
+        """A row per sample and node: its count, its percent, and each marker's statistics."""
+        return self.node_statistics.whole()
 
     @property
     def edges(self) -> Array:
@@ -61,7 +67,7 @@ class SpadeTables:
     @property
     def measured_markers(self) -> list[str]:
         """All markers that have statistics."""
-        return [column.removeprefix("median_") for column in self.nodes if column.startswith("median_")]
+        return list(self.node_statistics.medians)
 
     @property
     def signalling_markers(self) -> list[str]:
@@ -76,7 +82,7 @@ class SpadeTables:
     @cached_property
     def counts(self) -> pd.DataFrame:
         """Events by node (rows) and sample (columns), as diffcyt and edgeR take them."""
-        return self.by_node("count")
+        return self._by_node(self.node_statistics.held["count"])
 
     @cached_property
     def group_counts(self) -> pd.DataFrame:
@@ -120,9 +126,14 @@ class SpadeTables:
         column
             Such as ``"percent"`` or ``"median_pS6"``.
         """
-        column = self.nodes.columns[find_name(column, list(self.nodes), "the table of nodes")]
-        values = self.nodes[column].to_numpy().reshape(-1, self.k).T
-        return pd.DataFrame(values, pd.RangeIndex(1, self.k + 1, name="node"), self.samples)
+        return self._by_node(self.nodes.iloc[:, find_name(column, list(self.nodes), "the table of nodes")])
+
+    def medians_of(self, marker: str) -> Array:
+        """[sample, node]. It must not be changed.
+
+        :meta private:
+        """
+        return self.node_statistics.medians[marker]().reshape(-1, self.k)
 
     def fold_changes(
         self, design: "Design | None" = None, *, by_group: bool = False, least_events: int = LEAST_EVENTS
@@ -138,15 +149,23 @@ class SpadeTables:
         least_events
             A fold change needs so many events on both sides, and a ratio of frequencies on either.
         """
+        pairs = self.reference_pairs(design)
+        table = self.statistics_of_groups() if by_group else self.node_statistics
+        return fold_table(table, pairs, self.counts.sum(), check_integer("least_events", least_events, 1))
+
+    def statistics_of_groups(self) -> Statistics:
+        """:meta private:"""
+        if self.group_statistics is None:
+            raise InputError("The run was given no groups.")
+        return Statistics.of(self.group_statistics)
+
+    def reference_pairs(self, design: "Design | None" = None) -> Pairs:
+        """:meta private:"""
         samples = self.design_or(design)
         if samples is None or not samples["reference"].any():
             raise InputError("Fold changes need a design table, with the columns file and reference.")
-        table = self.group_statistics if by_group else self.nodes
-        if table is None:
-            raise InputError("The run was given no groups.")
-        return fold_table(
-            table, samples["reference"], self.counts.sum(), check_integer("least_events", least_events, 1)
-        )
+        references = samples["reference"][samples["reference"] != ""]
+        return Pairs(*map(self.diagnostics.index.get_indexer, (references.index, references)))
 
     def design_or(self, other: "Design | None") -> pd.DataFrame | None:
         """Another design table, if one is given, lined up with the samples. Or else the run's own.
@@ -205,6 +224,10 @@ class SpadeTables:
         if name := self._finder.find(str(typed), "The run"):
             return name
         raise InputError(f'The run has no sample "{typed}". Its first is "{self.samples[0]}".')
+
+    def _by_node(self, column: pd.Series) -> pd.DataFrame:
+        values = column.to_numpy().reshape(-1, self.k).T
+        return pd.DataFrame(values, pd.RangeIndex(1, self.k + 1, name="node"), self.samples)
 
     def _groups(self) -> pd.Series:
         if self.groups is None:

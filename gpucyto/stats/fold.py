@@ -7,39 +7,59 @@ import pandas as pd
 
 from gpucyto.engine.arrays import Array
 from gpucyto.errors import InputError, check_integer
+from gpucyto.stats.summary import Statistics
 
 LEAST_EVENTS = 10  # for a median that is compared with another
 SMALLEST_TESTED = 4  # nodes; the supplement tests groups of more than 3
 
 
-def fold_table(table: pd.DataFrame, references: pd.Series, totals: pd.Series, least_events: int) -> pd.DataFrame:
+class Pairs(NamedTuple):
+    """The places in a run of the samples that have a reference, and of those references."""
+
+    own: Array
+    reference: Array
+
+    def smaller(self, counts: Array) -> Array:
+        """From [sample, label] to [pair, label]: the events on the side that has fewer."""
+        return np.minimum(counts[self.own], counts[self.reference])
+
+    def folds(self, medians: Array, are_known: Array) -> Array:
+        """Likewise, the differences of the medians."""
+        return np.where(are_known, medians[self.own] - medians[self.reference], np.nan)
+
+
+def fold_table(table: Statistics, pairs: Pairs, totals: pd.Series, least_events: int) -> pd.DataFrame:
     """Differences of transformed medians, and ratios of shares. `table` has a row per sample and node or group.
 
     `totals` are the samples' events. A difference needs `least_events` on both sides, and a ratio on either.
     """
-    key = table.columns[1]
-    pairs = references[references != ""]
-    medians = [column for column in table if column.startswith("median_")]
-    by_sample = table.set_index("sample")[[key, "count", *medians]]
-    own = by_sample.loc[list(pairs.index)].reset_index()
-    reference = by_sample.loc[list(pairs)].reset_index()
 
-    def shares(side: pd.DataFrame, other: pd.DataFrame) -> pd.Series:
+    def by_sample(column: str) -> Array:
+        return table.held[column].to_numpy().reshape(len(totals), -1)
+
+    counts = by_sample("count")
+    events = totals.where(totals > 0).to_numpy()[:, None]
+
+    def shares(side: Array, other: Array) -> Array:
         """No events count as half of one, which keeps the ratio finite, but never as more than the other side has."""
-        events = side["sample"].map(totals.where(totals > 0))
-        at_most = np.minimum(0.5 / events, other["count"] / other["sample"].map(totals))
-        return (side["count"] / events).where(side["count"] > 0, at_most.where(at_most > 0))
+        at_most = np.minimum(0.5 / events[side], counts[other] / events[other])
+        return np.where(counts[side] > 0, counts[side] / events[side], np.where(at_most > 0, at_most, np.nan))
 
-    ratios = np.log2(shares(own, reference) / shares(reference, own))
-    keys = own[["sample", key]].assign(
-        reference=reference["sample"],
-        count=own["count"],
-        reference_count=reference["count"],
-        log2_frequency_ratio=ratios.where(np.maximum(own["count"], reference["count"]) >= least_events),
-    )
-    folds = (own[medians] - reference[medians]).rename(columns=lambda name: name.replace("median_", "fold_", 1))
-    folds.loc[np.minimum(own["count"], reference["count"]) < least_events] = np.nan
-    return pd.concat([keys, folds], axis=1)
+    ratios = np.log2(shares(pairs.own, pairs.reference) / shares(pairs.reference, pairs.own))
+    larger = np.maximum(counts[pairs.own], counts[pairs.reference])
+    key = table.held.columns[1]
+    columns = {
+        "sample": by_sample("sample")[pairs.own],
+        key: by_sample(key)[pairs.own],
+        "reference": by_sample("sample")[pairs.reference],
+        "count": counts[pairs.own],
+        "reference_count": counts[pairs.reference],
+        "log2_frequency_ratio": np.where(larger >= least_events, ratios, np.nan),
+    }
+    are_known = pairs.smaller(counts) >= least_events
+    for marker, fetch in table.medians.items():
+        columns[f"fold_{marker}"] = pairs.folds(fetch().reshape(counts.shape), are_known)
+    return pd.DataFrame({name: values.ravel() for name, values in columns.items()})
 
 
 class GroupTest(NamedTuple):

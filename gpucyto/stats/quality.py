@@ -52,7 +52,7 @@ def distribution_table(
     """A row per sample and marker, and a column per percentile."""
     table = pd.DataFrame(np.concatenate(values), columns=[f"p{percentile}" for percentile in PERCENTILES])
     table.insert(0, "marker", [name for own in markers for name in own])
-    table.insert(0, "sample", np.repeat(samples, list(map(len, markers))))
+    table.insert(0, "sample", np.array(samples, object).repeat(list(map(len, markers))))
     return table
 
 

@@ -1,15 +1,17 @@
 """Each node's and group's count, and the median, mean and CV of every marker."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from gpucyto.engine.arrays import Array
+from gpucyto.engine.arrays import Array, slices
+from gpucyto.io.spool import Spool
 from gpucyto.preprocess.transforms import Transform, apply_transforms
 
 STATISTICS = ("median", "raw_median", "mean", "cv")
+ROWS_TOGETHER = 1 << 13  # in a part of a table
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +48,53 @@ def _with_groups(by_label: Array, groups: Array) -> Array:
     return np.concatenate([by_label[1:], of_groups[1:]])
 
 
+@dataclass(frozen=True, eq=False)
+class Statistics:
+    """A table with a row per sample and label, whose values may wait on disk until they are asked for.
+
+    Figures and tests take one marker's medians at a time, and a file is written a few samples at a time. So a run of
+    thousands of samples need never hold the table.
+    """
+
+    held: pd.DataFrame  # the columns that do not wait
+    medians: Mapping[str, Callable[[], Array]]  # fetches a marker's column
+    waiting: Sequence[Callable[[], Array]] = ()  # fetches a sample's values, as [column, label]
+
+    @classmethod
+    def of(cls, table: pd.DataFrame) -> "Statistics":
+        """Of a table in memory."""
+        columns = table.columns[table.columns.str.startswith("median_")]
+        return cls(table, {column.removeprefix("median_"): table[column].to_numpy for column in columns})
+
+    def whole(self) -> pd.DataFrame:
+        return self._of_samples(slice(0, len(self.waiting))) if self.waiting else self.held
+
+    def parts(self) -> Iterator[pd.DataFrame]:
+        """The same table, a few samples at a time."""
+        if not self.waiting:
+            yield self.held
+            return
+        for samples in slices(len(self.waiting), ROWS_TOGETHER // self._labels):
+            yield self._of_samples(samples)
+
+    @property
+    def _labels(self) -> int:
+        return len(self.held) // len(self.waiting)
+
+    def _of_samples(self, samples: slice) -> pd.DataFrame:
+        held = self.held.iloc[samples.start * self._labels : samples.stop * self._labels]
+        columns = [f"{statistic}_{marker}" for statistic in STATISTICS for marker in self.medians]
+        values = np.empty((len(columns), samples.stop - samples.start, self._labels), np.float32)
+        for place, fetch in enumerate(self.waiting[samples]):
+            values[:, place] = fetch()
+        table = pd.DataFrame(values.reshape(len(columns), -1).T, held.index, columns, copy=False)
+        for place, (name, column) in enumerate(held.items()):
+            table.insert(place, name, column)
+        return table
+
+
 class SummaryTable:
-    """A row per sample and label, filled in as the samples come, so that the values are in memory only once."""
+    """Gathers the samples' summaries, in whatever order they come."""
 
     def __init__(self, samples: Sequence[str], markers: Sequence[Sequence[str]], labels: pd.Index) -> None:
         """`markers` are each sample's own. One that a sample lacks is NaN there."""
@@ -56,18 +103,24 @@ class SummaryTable:
         self.labels = labels
         self.places = {name: at for at, name in enumerate(dict.fromkeys(name for own in markers for name in own))}
         self.counts = np.zeros((len(samples), len(labels)), np.int64)
-        self.values = np.full((len(STATISTICS), len(self.places), *self.counts.shape), np.nan, np.float32)
+        self.medians = np.empty((len(self.places), *self.counts.shape), np.float32)
+        self.spool = Spool()
+        self.waiting: dict[int, Callable[[], Array]] = {}
 
     def fill(self, sample: int, counts: Array, values: Array) -> None:
+        by_marker = np.full((len(STATISTICS), len(self.places), len(self.labels)), np.nan, np.float32)
+        by_marker[:, [self.places[name] for name in self.markers[sample]]] = values.transpose(0, 2, 1)
         self.counts[sample] = counts
-        self.values[:, :, sample][:, [self.places[name] for name in self.markers[sample]]] = values.transpose(0, 2, 1)
+        self.medians[:, sample] = by_marker[0]
+        self.waiting[sample] = self.spool.keep(np.concatenate(by_marker))
 
-    def finish(self, events: Array) -> pd.DataFrame:
+    def finish(self, events: Array) -> Statistics:
         """`events` is the number of each sample's that were labelled."""
-        columns = [f"{statistic}_{name}" for statistic in STATISTICS for name in self.places]
-        table = pd.DataFrame(self.values.reshape(len(columns), self.counts.size).T, columns=columns, copy=False)
-        table.insert(0, "percent", (100 * self.counts / np.where(events, events, np.nan)[:, None]).ravel())
-        table.insert(0, "count", self.counts.ravel())
-        table.insert(0, str(self.labels.name), np.tile(self.labels, len(self.samples)))
-        table.insert(0, "sample", np.array(self.samples, object).repeat(len(self.labels)))
-        return table
+        held = {
+            "sample": np.array(self.samples, object).repeat(len(self.labels)),
+            str(self.labels.name): np.tile(self.labels, len(self.samples)),
+            "count": self.counts.ravel(),
+            "percent": (100 * self.counts / np.where(events, events, np.nan)[:, None]).ravel(),
+        }
+        medians = {name: self.spool.keep(self.medians[at].ravel()) for name, at in self.places.items()}
+        return Statistics(pd.DataFrame(held), medians, [self.waiting[at] for at in range(len(self.samples))])

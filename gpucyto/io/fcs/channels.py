@@ -9,6 +9,7 @@ import numpy as np
 
 from gpucyto.engine.arrays import MAX_MARKERS, Array
 from gpucyto.errors import InputError
+from gpucyto.io.fcs.text import shared
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def parse_channels(keywords: Mapping[str, str]) -> tuple[Channel, ...]:
     count = whole_number(keywords, "$PAR")
     if not 1 <= count <= MAX_MARKERS:
         raise InputError(f"has {count:,} channels. Files of 1 to {MAX_MARKERS:,} can be read")
-    return tuple(_channel(keywords, f"$P{number}") for number in range(1, count + 1))
+    return tuple(shared(_channel(keywords, f"$P{number}")) for number in range(1, count + 1))
 
 
 def stated_tops(keywords: Mapping[str, str], count: int) -> list[float]:

@@ -1,10 +1,13 @@
 """The HEADER and TEXT segments of an FCS file."""
 
 import re
-from collections.abc import Iterator
-from typing import BinaryIO, NamedTuple
+from collections.abc import Hashable, Iterator
+from functools import lru_cache
+from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 from gpucyto.errors import InputError
+
+Value = TypeVar("Value", bound=Hashable)
 
 HEADER_BYTES = 58
 VERSIONS = ("FCS2.0", "FCS3.0", "FCS3.1", "FCS3.2")
@@ -88,10 +91,20 @@ def split_keywords(text: str) -> dict[str, str]:
             last = ""
             continue
         if key:
-            keywords[key] = value
+            keywords[shared(key)] = shared(value)
         position = found.end()
         last = key
     return keywords
+
+
+def shared(value: Value) -> Value:
+    """An equal value from a recent file, if there is one. A batch's files say mostly the same, and it is held once."""
+    return _recent(value)
+
+
+@lru_cache(4096, typed=True)
+def _recent(value: Any) -> Any:
+    return value
 
 
 def _segment(file: BinaryIO, origin: int, start: int, end: int) -> str:

@@ -79,6 +79,7 @@ def _topped_up(linked: Array, cells: Array, copy_of: Array, centers: Array, engi
 def _longest_step(points: Array, neighbours: Array) -> float:
     """The mean step from a cell to its neighbours, in the marker where that is longest."""
     measured = neighbours[:MEASURED_CELLS]
-    steps = np.abs(points[: len(measured), None].astype(np.float64) - points[measured]).mean(axis=1)
+    own = points[: len(measured)].astype(np.float64)
+    steps = sum(np.abs(own - points[others]) for others in measured.T) / measured.shape[1]
     usual = np.quantile(steps, 1 - STRAY_SHARE, axis=0, method="lower")  # a stray event has very long links
     return float(np.minimum(steps, usual).mean(axis=0).max())

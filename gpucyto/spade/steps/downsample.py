@@ -26,6 +26,7 @@ LARGEST_SHARE = 0.1  # of a batch that fills the pool: keeping most of a small b
 MOST_ENRICHMENT = 50  # candidates for each place in the pool, and so the most that a rare population is enriched
 FEWEST_CANDIDATES = 500  # of one file, however many files there are; fewer give no usable density
 UNIFORM_CELLS = 50_000  # in the uniform draw
+SPARES_TOGETHER = 32  # files whose spare cells are held at a time
 DIAGNOSTICS = (
     "kept",
     "outliers",
@@ -106,11 +107,13 @@ def pool_cells(samples: Iterable[Downsampled], settings: Settings) -> Pooled:
     """Gather the offers."""
     pool = _Lottery(settings.pool_size)
     uniform = _Lottery(UNIFORM_CELLS)
-    spares = []
+    spares: list[Array] = []
     for sample in samples:
         pool.enter(sample.cells, sample.tickets)
         uniform.enter(sample.uniform_cells, sample.uniform_tickets)
         spares.append(sample.spare_cells)
+        if len(spares) > SPARES_TOGETHER:
+            spares = [_first_distinct(spares, settings.k)]
     return Pooled(_with_distinct_cells(pool.winners(), spares, settings.k), uniform.winners())
 
 
@@ -181,12 +184,18 @@ def _spare_cells(points: Rows, k: int) -> Array:
     return found if len(found) == k else distinct_cells(points[:], k)
 
 
+def _first_distinct(offers: list[Array], k: int) -> Array:
+    """The first k in an order fixed by content, so that the offers may be gathered in any order and any stages."""
+    cells = np.concatenate(offers)
+    return cells[distinct_rows(cells)[0][:k]]
+
+
 def _with_distinct_cells(cells: Array, offered_spares: list[Array], k: int) -> Array:
     """The cells, and as many spare ones as it takes to have k distinct ones."""
     distinct = len(distinct_rows(cells)[0])
     if distinct >= k:
         return cells
-    spares = distinct_cells(np.concatenate(offered_spares), k)
+    spares = _first_distinct(offered_spares, k)
     if len(spares) < k:
         raise InputError(f"k is {k:,}, but the samples have only {len(spares):,} distinct events. Lower k.")
     first = np.sort(distinct_rows(np.concatenate([cells, spares]))[0])
