@@ -3,13 +3,17 @@
     GPUCYTO_THREADS=1 python benchmarks/host_work.py
 
 A run is made on the CPU, and the time in the calls that a GPU would take over is left out. So is the clustering, which
-is done once. Copying into pinned memory is not included.
+is done once. A copy of each file into a buffer that is used again stands for the copy into pinned memory. Much of the
+time is the system's, for fresh pages, and that varies. So there are several runs.
 """
 
+import statistics
 import tempfile
 import threading
 import time
 from pathlib import Path
+
+import numpy as np
 
 import gpucyto as gc
 from gpucyto.engine.select import get_backend
@@ -18,6 +22,7 @@ from gpucyto.spade import fit, labelling
 from measure import write_batch
 
 FILES = 20
+RUNS = 5
 left_out = []
 this_thread = threading.local()
 
@@ -38,6 +43,23 @@ def leave_out(owner, name):
     setattr(owner, name, timed)
 
 
+def copy_before_labelling(pinned):
+    label_sample = labelling.label_sample
+
+    def copy_and_label(sample, *arguments):
+        np.copyto(pinned, sample.linear)
+        return label_sample(sample, *arguments)
+
+    labelling.label_sample = copy_and_label
+
+
+def seconds_a_file(files):
+    left_out.clear()
+    started = time.process_time()
+    gc.fit_spade(files, backend="numba")
+    return (time.process_time() - started - sum(left_out)) / len(files)
+
+
 with tempfile.TemporaryDirectory() as folder:
     files = write_batch(Path(folder), FILES, 1_000_000)
     gc.fit_spade(gc.datasets.simulate_sample(5000, 32)[0])  # compiles
@@ -45,6 +67,6 @@ with tempfile.TemporaryDirectory() as folder:
     leave_out(fit, "fit_tree")
     leave_out(type(get_backend("numba")), "count_within")
     leave_out(type(get_backend("numba")), "kneighbors")
-    started = time.process_time()
-    gc.fit_spade(files, backend="numba")
-    print(f"{(time.process_time() - started - sum(left_out)) / FILES:.3f} core-seconds a file")
+    copy_before_labelling(gc.read_fcs(files[0]).events)
+    seconds = [seconds_a_file(files) for _ in range(RUNS)]
+    print(f"{statistics.median(seconds):.3f} core-seconds a file ({min(seconds):.3f} to {max(seconds):.3f})")
