@@ -146,7 +146,7 @@ def test_a_group_that_the_typical_grouping_lacks_is_still_proposed():
     groupings[1:4, :10] = 2
     for repeat in range(1, 4):
         groupings[repeat, 100 * repeat : 100 * repeat + 30] = 1
-    assert same_partition(_first_guess(groupings, np.arange(1000)), np.repeat([2, 0, 1], [10, 490, 500]))
+    assert same_partition(_first_guess(groupings, np.ones(1000)), np.repeat([2, 0, 1], [10, 490, 500]))
 
 
 def test_refining_moves_the_nodes_borders_to_those_of_the_populations():

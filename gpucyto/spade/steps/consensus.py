@@ -14,11 +14,12 @@ import numpy as np
 
 from gpucyto.engine.arrays import Array
 from gpucyto.engine.backend import Backend
+from gpucyto.engine.threads import thread_map
 from gpucyto.spade.steps.clusters import cross_table, jaccard, nearest_center, renumber
 from gpucyto.spade.steps.contacts import CellGraph
 from gpucyto.spade.steps.downsample import Pooled
 from gpucyto.spade.steps.grouping import group_clusters
-from gpucyto.spade.steps.partitions import random_centers
+from gpucyto.spade.steps.partitions import Chance, random_centers
 
 REPEATS = 24  # random partitions; the time is in proportion, and more gain little
 VOTES = 4  # borders settle after two, and the others remove most groups that few groupings found
@@ -33,11 +34,27 @@ class Consensus:
 
 
 def find_consensus(graph: CellGraph, pooled: Pooled, rng: np.random.Generator, engine: Backend) -> Consensus:
-    groupings = np.array([_grouping(graph, random_centers(pooled, rng, engine), engine) for _ in range(REPEATS)])
-    populations = _first_guess(groupings, graph.linked)
+    def grouping(chance: Chance) -> Array:
+        return _grouping(graph, random_centers(pooled, chance, engine), engine)
+
+    groupings = np.array(thread_map(grouping, [Chance.draw(pooled, rng) for _ in range(REPEATS)]))
+
+    # Cells that are together in every grouping vote as one bloc, whose size is the number of them that are linked.
+    bloc_of_cell = _blocs(groupings)
+    of_blocs = np.empty((REPEATS, bloc_of_cell.max() + 1), groupings.dtype)
+    of_blocs[:, bloc_of_cell] = groupings
+    sizes = np.bincount(bloc_of_cell[graph.linked], minlength=of_blocs.shape[1]).astype(np.float64)
+    populations = _first_guess(of_blocs, sizes)
     for _ in range(VOTES):
-        populations = _vote(groupings, populations, graph.linked)
-    return Consensus(populations, groupings)
+        populations = _vote(of_blocs, populations, sizes)
+    return Consensus(populations[bloc_of_cell], groupings)
+
+
+def _blocs(groupings: Array) -> Array:
+    blocs = np.zeros(groupings.shape[1], np.int64)
+    for groups in groupings:
+        blocs = renumber(blocs * (int(groups.max()) + 1) + groups)
+    return blocs
 
 
 def _grouping(graph: CellGraph, centers: Array, engine: Backend) -> Array:
@@ -50,27 +67,26 @@ def _grouping(graph: CellGraph, centers: Array, engine: Backend) -> Array:
     return group_clusters(graph, clusters, engine).astype(np.int16)[clusters]
 
 
-def _first_guess(groupings: Array, linked: Array) -> Array:
+def _first_guess(groupings: Array, sizes: Array) -> Array:
     """The most typical grouping, with the groups that it lacks and that are found often."""
-    compared = groupings[:, linked]
-    disagreements, times_found = _compare(compared)
+    disagreements, times_found = _compare(groupings, sizes)
     most_typical_first = np.argsort(disagreements, kind="stable")
     guess = groupings[most_typical_first[0]].astype(np.int64)
     for repeat in most_typical_first[1:]:
-        shared = cross_table(compared[repeat], guess[linked], (times_found.shape[1], int(guess.max()) + 1))
+        shared = cross_table(groupings[repeat], guess, (times_found.shape[1], int(guess.max()) + 1), sizes)
         lacked = jaccard(shared).max(axis=1) <= SAME_GROUP
         for group in np.flatnonzero(lacked & (times_found[repeat] >= OFTEN * len(groupings))):
             guess[groupings[repeat] == group] = guess.max() + 1
     return guess
 
 
-def _compare(groupings: Array) -> tuple[Array, Array]:
+def _compare(groupings: Array, sizes: Array) -> tuple[Array, Array]:
     """How often each grouping differs from another over a pair of cells, and how many have each of its groups."""
     count = int(groupings.max()) + 1
-    disagreements = np.zeros(len(groupings), np.int64)
+    disagreements = np.zeros(len(groupings))
     times_found = np.ones((len(groupings), count), np.int64)
     for a, b in combinations(range(len(groupings)), 2):
-        shared = cross_table(groupings[a], groupings[b], (count, count))
+        shared = cross_table(groupings[a], groupings[b], (count, count), sizes)
         together_in_either = np.square(shared.sum(axis=0)).sum() + np.square(shared.sum(axis=1)).sum()
         disagreements[[a, b]] += together_in_either - 2 * np.square(shared).sum()
         same = jaccard(shared) > SAME_GROUP
@@ -79,11 +95,11 @@ def _compare(groupings: Array) -> tuple[Array, Array]:
     return disagreements, times_found
 
 
-def _vote(groupings: Array, populations: Array, linked: Array) -> Array:
+def _vote(groupings: Array, populations: Array, sizes: Array) -> Array:
     count = int(populations.max()) + 1
     votes = np.zeros((len(populations), count), np.float32)
     for groups in groupings:
-        shared = cross_table(groups[linked], populations[linked], (int(groups.max()) + 1, count))
+        shared = cross_table(groups, populations, (int(groups.max()) + 1, count), sizes)
         shares = shared / shared.sum(axis=1, keepdims=True)
         votes += shares.astype(np.float32)[groups]
     return renumber(votes.argmax(axis=1))

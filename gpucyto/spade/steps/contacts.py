@@ -12,7 +12,7 @@ from gpucyto.engine.arrays import Array, distinct_rows
 from gpucyto.engine.backend import Backend, Metric
 from gpucyto.spade.steps.clusters import cross_table, nearest_center
 from gpucyto.spade.steps.downsample import Pooled
-from gpucyto.spade.steps.partitions import random_centers
+from gpucyto.spade.steps.partitions import Chance, random_centers
 
 NEIGHBOURS = 15  # links from each cell
 ENOUGH_CELLS = 2 * NEIGHBOURS  # for a distinct cluster's links to stay inside it
@@ -26,6 +26,7 @@ SHORTEST_LINK = 0.005  # of the range; among tied values links have no length at
 class CellGraph:
     cells: Array  # the uniform draw, and then the pool
     linked: Array  # indices of the cells that have links
+    linked_cells: Array
     neighbours: Array  # for each of those, the places in `linked` of its nearest others
     marker_range: float  # from negative to bright, in the units of the data
     link_length: float  # the mean step of a link in the marker where that is longest, as a share of the range
@@ -36,7 +37,7 @@ def link_cells(pooled: Pooled, rng: np.random.Generator, engine: Backend) -> Cel
     copy_of = distinct_rows(cells)[1]
     linked = np.arange(len(pooled.uniform))
     for _ in range(TOP_UPS):
-        linked = _topped_up(linked, cells, copy_of, random_centers(pooled, rng, engine), engine)
+        linked = _topped_up(linked, cells, copy_of, random_centers(pooled, Chance.draw(pooled, rng), engine), engine)
 
     # Equal cells have the same neighbours, and many ties are slow to search.
     _, first, copy = np.unique(copy_of[linked], return_index=True, return_inverse=True)
@@ -45,7 +46,8 @@ def link_cells(pooled: Pooled, rng: np.random.Generator, engine: Backend) -> Cel
     neighbours = nearest[copy, 1:] if len(points) > 1 else nearest  # the nearest is the cell itself, or its copy
 
     span = marker_range(pooled.uniform)
-    return CellGraph(cells, linked, neighbours, span, max(_longest_step(points, neighbours) / span, SHORTEST_LINK))
+    link_length = max(_longest_step(points, neighbours) / span, SHORTEST_LINK)
+    return CellGraph(cells, linked, points, neighbours, span, link_length)
 
 
 def count_contacts(graph: CellGraph, clusters: Array, count: int) -> Array:

@@ -33,7 +33,7 @@ def group_clusters(graph: CellGraph, clusters: Array, engine: Backend) -> Array:
     """The group of each cluster. `clusters` labels `graph.cells`, and each cluster has a linked cell."""
     own = clusters[graph.linked]
     sizes = np.bincount(own).astype(np.float64)
-    means = cluster_sums(graph.cells[graph.linked], own, len(sizes), engine) / sizes[:, None]
+    means = cluster_sums(graph.linked_cells, own, len(sizes), engine) / sizes[:, None]
     link_cost = LINK_COST / (graph.neighbours.shape[1] * graph.link_length)
     contacts = link_cost * count_contacts(graph, clusters, len(sizes))
     gaps = _quartic_gaps(means / (graph.marker_range / 2)) * sizes * sizes[:, None] / 2

@@ -1,5 +1,7 @@
 """Quick random partitions of the cells into small clusters, from which populations are put together."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gpucyto.engine.arrays import Array
@@ -13,15 +15,30 @@ POOLED_PER_CLUSTER = 50  # enough for a rare population to be among the cells th
 STEPS = 2  # of k-means: the partitions need to differ, not to converge
 
 
-def random_centers(pooled: Pooled, rng: np.random.Generator, engine: Backend) -> Array:
+class Chance(NamedTuple):
+    """All that is random in one partition. It is drawn first, so that partitions can be made side by side."""
+
+    common: Array  # places in the uniform draw
+    sparse: Array  # places in the pool
+    tickets: Array  # of the sparse cells
+
+    @classmethod
+    def draw(cls, pooled: Pooled, rng: np.random.Generator) -> "Chance":
+        count = max(min(CLUSTERS, len(pooled.uniform) // CELLS_PER_CLUSTER) // 2, 2)
+        common = _with_replacement(len(pooled.uniform), count * CELLS_PER_CLUSTER, rng)
+        sparse = _with_replacement(len(pooled.pool), count * POOLED_PER_CLUSTER, rng)
+        return cls(common, sparse, rng.random(len(sparse)))
+
+
+def random_centers(pooled: Pooled, chance: Chance, engine: Backend) -> Array:
     """Half start at uniformly drawn cells, and half at pooled cells far from those, so rare cells get their own."""
-    count = max(min(CLUSTERS, len(pooled.uniform) // CELLS_PER_CLUSTER) // 2, 2)
-    common = _with_replacement(pooled.uniform, count * CELLS_PER_CLUSTER, rng)
-    sparse = _with_replacement(pooled.pool, count * POOLED_PER_CLUSTER, rng)
+    common = pooled.uniform[chance.common]
+    sparse = pooled.pool[chance.sparse]
+    count = len(common) // CELLS_PER_CLUSTER
     distances = nearest_center(sparse, common[:count], engine)[1].astype(np.float64)
     squares = np.maximum(distances * distances, np.finfo(np.float32).tiny)
     # As in k-means++, but all at once. With many markers, distances differ too little for their squares to be enough.
-    far = np.argsort(rng.random(len(sparse)) / (squares * squares), kind="stable")[:count]
+    far = np.argsort(chance.tickets / (squares * squares), kind="stable")[:count]
 
     centers = np.concatenate([common[:count], sparse[far]])
     cells = np.concatenate([common, sparse])
@@ -30,5 +47,5 @@ def random_centers(pooled: Pooled, rng: np.random.Generator, engine: Backend) ->
     return centers
 
 
-def _with_replacement(cells: Array, count: int, rng: np.random.Generator) -> Array:
-    return cells[(rng.random(count) * len(cells)).astype(np.int64)]
+def _with_replacement(population: int, count: int, rng: np.random.Generator) -> Array:
+    return (rng.random(count) * population).astype(np.int64)
