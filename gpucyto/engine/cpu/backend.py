@@ -6,8 +6,9 @@ import numpy as np
 
 from gpucyto.engine.arrays import Array, slices
 from gpucyto.engine.backend import Backend, Metric, sum_limit
-from gpucyto.engine.cpu.blocks import Blocks, aligned, encode, gather, read_only
+from gpucyto.engine.cpu.blocks import aligned, gather, read_only
 from gpucyto.engine.cpu.centers import Centers, Workspace, find_nearest
+from gpucyto.engine.cpu.codes import Blocks, encode
 from gpucyto.engine.cpu.dense import store_distances, weigh_distances
 from gpucyto.engine.cpu.search import Best, Scratch, WardSizes, count_below, keep_smallest
 from gpucyto.engine.cpu.simd import LANES
@@ -89,8 +90,8 @@ class NumbaBackend(Backend):
 
 
 def _tree(queries: Array, refs: Array, metric: Metric) -> Tree:
-    filtered = metric == Metric.MANHATTAN and len(queries) >= FILTER_FROM and refs.shape[1] >= FILTER_MARKERS
-    return build_tree(refs, sort=len(queries) >= SORT_FROM, filtered=filtered)
+    filtered = len(queries) >= FILTER_FROM and refs.shape[1] >= FILTER_MARKERS
+    return build_tree(refs, sort=len(queries) >= SORT_FROM, filtered=filtered, squared=metric != Metric.MANHATTAN)
 
 
 def _tasks(queries: int, work_per_query: int, longest: int = MOST_KEYS) -> list[slice]:
@@ -113,7 +114,7 @@ def _for_nearby_queries(
 
     def run(task: slice) -> None:
         rows = order[task]
-        packets = encode(gather(queries, rows), len(rows), tree.grid if len(tree.blocks.codes) else None)
+        packets = encode(gather(queries, rows), len(rows), tree.grid if len(tree.blocks.rounding) else None)
         search(rows, packets, np.concatenate([homes[rows], np.zeros(LANES, np.int64)]))
 
     thread_map(run, _tasks(len(queries), tree.blocks.points.size, longest))

@@ -6,7 +6,7 @@ and `next_leaf` skips each box that lies beyond the limits of all 64. At a leaf 
 of the queries whose limits reach that box. Each of those is then compared with the leaf's 128 references, a block
 of 64 at a time, now with one reference in each lane.
 
-In a Manhattan search, a comparison starts with a 16-bit estimate of each distance (see `blocks.py`). A block whose
+A comparison starts with an estimate of each distance from 16-bit codes (see `codes.py`). A block whose
 estimates are all surely inside or surely outside the limit is settled by them. Any other is computed as the
 distance contract says. So neither the boxes nor the estimates can change an answer: they only save work.
 """
@@ -17,7 +17,8 @@ import numpy as np
 
 from gpucyto.engine.arrays import Array
 from gpucyto.engine.backend import Metric
-from gpucyto.engine.cpu.blocks import Blocks, estimate_bounds, estimates, exact_sums, real_lanes
+from gpucyto.engine.cpu.blocks import exact_sums
+from gpucyto.engine.cpu.codes import Blocks, estimate_bounds, has_codes, lanes_within, real_lanes
 from gpucyto.engine.cpu.simd import LANES, first_lane, inline, kernel, lane_count, load, splat, sqrt, store
 from gpucyto.engine.cpu.tree import Tree, next_leaf, select
 
@@ -31,13 +32,13 @@ class Scratch(NamedTuple):
     """One packet's working values, a lane for each query."""
 
     limits: Array  # float32: no larger sum matters to the query
-    under: Array  # uint16: the limits as bounds on estimates
+    under: Array  # uint32: the limits as bounds on estimates
     over: Array
     scores: Array  # float32, a lane for each reference of a block
 
     @classmethod
     def allocate(cls) -> "Scratch":
-        return cls(*(np.zeros(LANES, dtype) for dtype in (np.float32, np.uint16, np.uint16, np.float32)))
+        return cls(*(np.zeros(LANES, dtype) for dtype in (np.float32, np.uint32, np.uint32, np.float32)))
 
 
 class Best(NamedTuple):
@@ -74,8 +75,8 @@ class WardSizes(NamedTuple):
 @inline
 def _set_limit(tree: Tree, queries: Blocks, packet: int, lane: int, limit: float, scratch: Scratch) -> None:
     scratch.limits[lane] = limit
-    if len(queries.codes):
-        bounds = estimate_bounds(queries, packet, lane, limit, tree.grid.scale, tree.rounding)
+    if has_codes(queries):
+        bounds = estimate_bounds(queries, packet, lane, limit, tree.grid, tree.rounding)
         scratch.under[lane], scratch.over[lane] = bounds
 
 
@@ -102,20 +103,32 @@ def count_below(
             if not reaching:
                 break
             block = 2 * (step ^ home)
-            real = real_lanes(refs, block), real_lanes(refs, block + 1)
-            while reaching:
-                lane = first_lane(reaching)
-                reaching ^= 1 << lane
-                sure, possible = (0, 0), (-1, -1)
-                if len(queries.codes):
-                    left, right = estimates(queries, packet, lane, refs, block)
-                    sure = left < scratch.under[lane], right < scratch.under[lane]
-                    possible = left < scratch.over[lane], right < scratch.over[lane]
-                for half in range(2):
-                    inside = sure[half]
-                    if inside != possible[half]:
-                        inside = exact_sums(points, lane, refs.points[block + half], squared) < limit
-                    counts[first_row + lane] += lane_count(inside & real[half])
+            unsettled = _count_by_estimates(queries, packet, reaching, refs, block, scratch, counts[first_row:])
+            for half in range(2):
+                lanes, real = unsettled[half], real_lanes(refs, block + half)
+                while lanes:
+                    lane = first_lane(lanes)
+                    lanes ^= 1 << lane
+                    inside = exact_sums(points, lane, refs.points[block + half], squared) < limit
+                    counts[first_row + lane] += lane_count(inside & real)
+
+
+@inline
+def _count_by_estimates(
+    queries: Blocks, packet: int, reaching: int, refs: Blocks, block: int, scratch: Scratch, counts: Array
+) -> tuple[int, int]:
+    """Returns, for each of a leaf's blocks, the queries that it could not count. No branch waits for an estimate."""
+    first_real, second_real = real_lanes(refs, block), real_lanes(refs, block + 1)
+    first = second = 0
+    while reaching:
+        lane = first_lane(reaching)
+        reaching ^= 1 << lane
+        sure, possible = lanes_within(queries, packet, lane, refs, block, scratch.under[lane], scratch.over[lane])
+        counts[lane] += lane_count(sure[0] & first_real) * (sure[0] == possible[0])
+        counts[lane] += lane_count(sure[1] & second_real) * (sure[1] == possible[1])
+        first |= (sure[0] != possible[0]) << lane
+        second |= (sure[1] != possible[1]) << lane
+    return first, second
 
 
 @kernel
@@ -140,18 +153,28 @@ def keep_smallest(
                     break
                 leaf = step ^ home
                 reaching &= load(own_homes) != leaf
-            while reaching:
-                lane = first_lane(reaching)
-                reaching ^= 1 << lane
-                possible = (-1, -1)
-                if len(queries.codes):
-                    left, right = estimates(queries, packet, lane, refs, 2 * leaf)
-                    possible = left < scratch.over[lane], right < scratch.over[lane]
-                    if not possible[0] | possible[1]:
-                        continue
-                for half in range(2):
-                    if possible[half]:
-                        _try_block(tree, queries, packet, lane, 2 * leaf + half, metric, sizes, scratch, best)
+            hopeful = _hopeful_queries(queries, packet, reaching, refs, 2 * leaf, scratch)
+            for half in range(2):
+                lanes = hopeful[half]
+                while lanes:
+                    lane = first_lane(lanes)
+                    lanes ^= 1 << lane
+                    _try_block(tree, queries, packet, lane, 2 * leaf + half, metric, sizes, scratch, best)
+
+
+@inline
+def _hopeful_queries(
+    queries: Blocks, packet: int, reaching: int, refs: Blocks, block: int, scratch: Scratch
+) -> tuple[int, int]:
+    """For each of a leaf's blocks, the queries with an estimate that may be within their limit."""
+    first = second = 0
+    while reaching:
+        lane = first_lane(reaching)
+        reaching ^= 1 << lane
+        possible = lanes_within(queries, packet, lane, refs, block, 0, scratch.over[lane])[1]
+        first |= (possible[0] != 0) << lane
+        second |= (possible[1] != 0) << lane
+    return first, second
 
 
 @inline
@@ -169,14 +192,14 @@ def _try_block(
     scores = exact_sums(queries.points[packet], lane, tree.blocks.points[block], metric != MANHATTAN)
     if not scores <= scratch.limits[lane]:
         return
-    row, index = packet * LANES + lane, load(tree.rows[block])
+    row, index = packet * LANES + lane, tree.rows[block]
     better = real_lanes(tree.blocks, block)
     if metric == EUCLIDEAN:
         scores = sqrt(scores)
     elif metric == WARD:
         own, other = splat(sizes.queries[row]), load(sizes.refs[block])
         scores = scores * (own * other / (own + other))
-        better &= index != sizes.own_index[row]
+        better &= load(index) != sizes.own_index[row]
     store(scratch.scores, scores)
     bound = best.bounds[row]
     better &= _lanes_below(scores, index, bound)
@@ -210,10 +233,12 @@ def _score_of(key: int) -> Any:
 
 
 @inline
-def _lanes_below(scores: Any, index: Any, key: int) -> Any:
+def _lanes_below(scores: Any, index: Array, key: int) -> Any:
     """The lanes whose keys are lower. Cytometry's zeros make ties common, so those are settled here too."""
     score = _score_of(key)
-    return (scores < score) | (scores <= score) & (index < np.uint32(key & INDEX_BITS))
+    below = scores < score
+    tied = (scores <= score) ^ below
+    return below | tied & (load(index) < np.uint32(key & INDEX_BITS)) if tied else below
 
 
 @inline

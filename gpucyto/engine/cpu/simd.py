@@ -79,6 +79,11 @@ def _widen(context: Any, builder: Any, value: Any, value_type: Any, vector: Vect
     return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
 
 
+def _shuffle(builder: Any, first: Any, second: Any, places: range) -> Any:
+    """The lanes at these places of two vectors laid end to end."""
+    return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(places))(list(places)))
+
+
 @intrinsic
 def load(_: Any, row: Any) -> Any:
     """The 64 values of a contiguous one-dimensional array."""
@@ -137,15 +142,14 @@ def transpose_tile(_: Any, points: Any, rows: Any, marker: Any, block: Any, lane
             start = builder.gep(array.data, [builder.add(builder.mul(row, width), column)])
             return builder.bitcast(start, ir.VectorType(ir.FloatType(), TILE).as_pointer())
 
-        def shuffle(first: Any, second: Any, places: range) -> Any:
-            return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(places))(list(places)))
-
         chosen = [builder.load(builder.gep(indices.data, [plus(first_lane, r)])) for r in range(TILE)]
         parts = [builder.load(tile_row(source, row, markers, first_marker), align=1) for row in chosen]
         while len(parts) > 2:
-            parts = [shuffle(a, b, range(2 * a.type.count)) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+            parts = [
+                _shuffle(builder, a, b, range(2 * a.type.count)) for a, b in zip(parts[::2], parts[1::2], strict=True)
+            ]
         for m in range(TILE):
-            column = shuffle(parts[0], parts[1], range(m, TILE * TILE, TILE))
+            column = _shuffle(builder, parts[0], parts[1], range(m, TILE * TILE, TILE))
             builder.store(column, tile_row(target, plus(first_marker, m), markers.type(LANES), first_lane), align=1)
 
     fits = points.layout == rows.layout == block.layout == "C" and rows.dtype == types.int64
@@ -192,6 +196,19 @@ def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
         return builder.call(cgutils.get_or_insert_function(builder.module, shape, f"llvm.fmuladd.v{LANES}f32"), args)
 
     return left(left, right, addend), emit
+
+
+@intrinsic
+def pair_products(_: Any, left: Any, right: Any) -> Any:
+    """Each 32-bit lane holds two signed 16-bit numbers. Multiply those of the two vectors, and add the two products."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        halves, wide = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
+        products = builder.mul(*(builder.sext(builder.bitcast(vector, halves), wide) for vector in args))
+        even, odd = (_shuffle(builder, products, products, range(first, 2 * LANES, 2)) for first in (0, 1))
+        return builder.add(even, odd)
+
+    return left(left, right), emit
 
 
 @intrinsic

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gpucyto.engine.arrays import Array
-from gpucyto.engine.cpu.blocks import Blocks, Grid, encode, gather, grid_over, read_only
+from gpucyto.engine.cpu.blocks import gather, read_only
+from gpucyto.engine.cpu.codes import Blocks, Grid, encode
 from gpucyto.engine.cpu.simd import LANES, absolute, first_lane, inline, kernel, load, load_row, maximum, minimum, splat
 from gpucyto.engine.host import VARIANCE_TIE
 
@@ -29,7 +30,7 @@ class Tree(NamedTuple):
     rounding: float  # the largest of the points'
 
 
-def build_tree(points: Array, *, sort: bool, filtered: bool) -> Tree:
+def build_tree(points: Array, *, sort: bool, filtered: bool, squared: bool) -> Tree:
     """Sorting the points into leaves costs as much as a few hundred queries, so it is optional."""
     leaves = -(-len(points) // LEAF)
     width = 1 << (leaves - 1).bit_length()
@@ -41,7 +42,7 @@ def build_tree(points: Array, *, sort: bool, filtered: bool) -> Tree:
     low = np.full((2 * width, points.shape[1]), np.inf, np.float32)
     high = -low
     _fit_boxes(gathered, low, high)
-    grid = grid_over(low[1], high[1])
+    grid = Grid.over(low[1], high[1], squared)
     blocks = encode(gathered, len(points), grid if filtered else None)
     index = np.concatenate([order, np.zeros(leaves * LEAF - len(order), np.int64)]).reshape(-1, LANES)
     return Tree(blocks, index, low, high, marker, cut, grid, float(blocks.rounding.max(initial=0)))
