@@ -30,11 +30,15 @@ def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
 
 def gather(points: Array, order: Array, multiple: int = 1) -> Array:
     """The points in `order`, as a multiple of `multiple` blocks."""
-    count = -(-len(order) // (LANES * multiple)) * multiple
-    out = aligned((count, points.shape[1], LANES), np.float32)
-    padded = np.concatenate([order, np.full(count * LANES - len(order), order[-1])])
+    padded = pad_rows(order, LANES * multiple)
+    out = aligned((len(padded) // LANES, points.shape[1], LANES), np.float32)
     _gather(read_only(np.ascontiguousarray(points)), padded, out)
     return out
+
+
+def pad_rows(rows: Array, multiple: int) -> Array:
+    """With the last one repeated, up to a multiple of `multiple`."""
+    return np.concatenate([rows, np.full(-len(rows) % multiple, rows[-1])])
 
 
 def read_only(array: Array) -> Array:
@@ -51,16 +55,17 @@ def _gather(points: Array, order: Array, out: Array) -> None:
 
 
 @inline
-def fill_block(points: Array, rows: Array, block: Array) -> None:
-    """Gather the points of the first 64 rows."""
+def fill_block(points: Array, rows: Array, block: Array, first_marker: int = 0) -> None:
+    """Gather the points of the first 64 rows, in as many markers as the block has."""
     if len(block) < TILE:
         for lane in range(LANES):
             for marker in range(len(block)):
-                block[marker, lane] = points[rows[lane], marker]
+                block[marker, lane] = points[rows[lane], first_marker + marker]
         return
     for lane in range(0, LANES, TILE):
-        for marker in range(0, len(block), TILE):
-            transpose_tile(points, rows, min(marker, len(block) - TILE), block, lane)  # the last tile may overlap
+        for start in range(0, len(block), TILE):
+            marker = min(start, len(block) - TILE)  # the last tile may overlap the one before
+            transpose_tile(points, rows, first_marker + marker, block[marker:], lane)
 
 
 @inline

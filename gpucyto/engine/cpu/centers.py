@@ -14,6 +14,7 @@ from gpucyto.engine.arrays import Array
 from gpucyto.engine.cpu.blocks import aligned, exact_sums, fill_block, gather
 from gpucyto.engine.cpu.simd import (
     LANES,
+    LINE_VALUES,
     inline,
     kernel,
     load_row,
@@ -28,7 +29,6 @@ from gpucyto.engine.cpu.simd import (
 )
 
 TOGETHER = 4  # references that share each load of the queries
-LINE_VALUES = 16  # in a cache line
 
 
 class Centers(NamedTuple):

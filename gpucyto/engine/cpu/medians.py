@@ -8,15 +8,15 @@ import numpy as np
 
 from gpucyto.engine import host
 from gpucyto.engine.arrays import Array, all_finite, slices
-from gpucyto.engine.cpu.blocks import read_only
-from gpucyto.engine.cpu.simd import kernel
+from gpucyto.engine.cpu.blocks import aligned, fill_block, pad_rows, read_only
+from gpucyto.engine.cpu.simd import LANES, LINE_VALUES, kernel, load_row, prefetch, store
 from gpucyto.engine.threads import thread_map
 
 COPIED_VALUES = 1 << 24  # at a time: a very large group is taken a few markers at a time
-ROWS_TOGETHER = 16  # which fill a cache line of each marker
 
 
 def middle_values(table: Array, columns: Array, labels: Array, groups: Array) -> tuple[Array, Array]:
+    table = read_only(np.ascontiguousarray(table))
     count = len(groups) - 1
     by_group = np.argsort(groups[1:], kind="stable") + 1
     places = np.append(0, by_group.argsort() + 1).astype(np.uint16)[labels]
@@ -36,8 +36,7 @@ def middle_values(table: Array, columns: Array, labels: Array, groups: Array) ->
     def describe(part: tuple[int, int, int, slice]) -> None:
         group, first, last, some = part
         rows = order[stops[first] : stops[last]]
-        values = np.empty((some.stop - some.start, len(rows)), np.float32)
-        _copy_by_marker(read_only(table), rows, columns[some], values)
+        values = _by_marker(table, rows, columns[some])
         if not all_finite(values):
             own = np.concatenate([by_group[first:last] - 1, [count + group - 1] if group else []]).astype(int)
             found = host.middle_values(table[rows], columns[some], labels[rows], groups)
@@ -61,12 +60,22 @@ def middle_values(table: Array, columns: Array, labels: Array, groups: Array) ->
     return middles + np.float32(0), sizes  # the sum turns -0.0 into 0.0
 
 
+def _by_marker(table: Array, rows: Array, columns: Array) -> Array:
+    """`table[rows][:, columns].T`. Each of its rows is contiguous."""
+    padded = pad_rows(rows, LANES)
+    values = aligned((len(columns), len(padded)), np.float32)
+    first = int(columns.min())
+    block = aligned((columns.max() + 1 - first, LANES), np.float32)
+    _copy_by_marker(table, padded, first, columns - first, block, values)
+    return values[:, : len(rows)]
+
+
 @kernel
-def _copy_by_marker(table: Array, rows: Array, columns: Array, out: Array) -> None:
-    for start in range(0, len(rows), ROWS_TOGETHER):
-        some = rows[start : start + ROWS_TOGETHER]
-        for marker in range(len(columns)):
-            target = out[marker, start:]
-            column = np.uint64(columns[marker])
-            for position in range(len(some)):
-                target[position] = table[np.uint64(some[position]), column]
+def _copy_by_marker(table: Array, rows: Array, first_column: int, places: Array, block: Array, out: Array) -> None:
+    for start in range(0, len(rows), LANES):
+        for row in rows[start + LANES : start + 2 * LANES]:  # they lie all over the table
+            for column in range(0, len(block) + LINE_VALUES, LINE_VALUES):
+                prefetch(table, row * table.shape[1] + first_column + min(column, len(block) - 1))
+        fill_block(table, rows[start:], block, first_column)
+        for marker in range(len(places)):
+            store(out[marker, start:], load_row(block, places[marker]))

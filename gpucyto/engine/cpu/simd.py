@@ -19,6 +19,7 @@ from numba.extending import intrinsic, models, overload, register_model
 from gpucyto.errors import warn
 
 LANES = 64
+LINE_VALUES = 16  # float32, in a cache line
 TILE = 8  # points, and markers, that are transposed at a time
 
 
@@ -126,7 +127,7 @@ def store(_: Any, row: Any, vector: Any) -> Any:
 
 @intrinsic
 def transpose_tile(_: Any, points: Any, rows: Any, marker: Any, block: Any, lane: Any) -> Any:
-    """`block[marker + m, lane + r] = points[rows[lane + r], marker + m]`, for m and r below TILE, in registers."""
+    """`block[m, lane + r] = points[rows[lane + r], marker + m]`, for m and r below TILE, in registers."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         source, indices, target = (
@@ -150,7 +151,7 @@ def transpose_tile(_: Any, points: Any, rows: Any, marker: Any, block: Any, lane
             ]
         for m in range(TILE):
             column = _shuffle(builder, parts[0], parts[1], range(m, TILE * TILE, TILE))
-            builder.store(column, tile_row(target, plus(first_marker, m), markers.type(LANES), first_lane), align=1)
+            builder.store(column, tile_row(target, markers.type(m), markers.type(LANES), first_lane), align=1)
 
     fits = points.layout == rows.layout == block.layout == "C" and rows.dtype == types.int64
     return (types.void(points, rows, types.int64, block, types.int64), emit) if fits else None
