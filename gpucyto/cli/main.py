@@ -1,5 +1,7 @@
 """The gpucyto command."""
 
+import atexit
+import gc as garbage
 import logging
 import os
 import sys
@@ -73,6 +75,7 @@ def _show_warning(message: Warning | str, *origin: Any) -> None:
 
 
 def main() -> None:
+    atexit.register(garbage.freeze)  # spares half a second of collecting, just before the system frees everything
     warnings.showwarning = _show_warning  # type: ignore[assignment]
     warnings.simplefilter("always", GpucytoWarning)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -40,12 +40,12 @@ class Page(NamedTuple):
         """Axes that need no window and no pyplot."""
         return Figure(figsize=(self.width, self.height), layout="constrained").subplots(self.rows, self.columns)
 
-    def grid_for_file(self, *, right: float = 0.1, top: float = 0.35, between: float = 0.55) -> Any:
-        """The same for many small panels, which fixed margins draw in half the time. These are in inches."""
-        margins = {"left": 0.75 / self.width, "right": 1 - right / self.width, "bottom": 0.6 / self.height}
+    def grid_for_file(self, *, left: float = 0.75, right: float = 0.1, top: float = 0.35, between: float = 0.55) -> Any:
+        """The same for many panels, which fixed margins draw in half the time. These are in inches."""
+        margins = {"left": left / self.width, "right": 1 - right / self.width, "bottom": 0.6 / self.height}
         spacing = {
             "top": 1 - top / self.height,
-            "wspace": 0.25,
+            "wspace": left / 3,  # of a panel's width: about as much room for its ticks
             "hspace": between / (self.height / self.rows - between),
         }
         return Figure(figsize=(self.width, self.height)).subplots(

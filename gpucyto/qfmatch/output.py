@@ -36,7 +36,8 @@ def write_match(result: MatchResult, folder: Path, suffix: str) -> None:
         write_table(folder / "differences.csv", pd.concat(ranked, names=["a", "b"]).reset_index(["a", "b"]))
     most_different = sorted(largest, key=lambda match: -match.score)[:DIFFERENCE_FIGURES]
     for rank, match in enumerate(most_different, 1):
-        save(plot_differences(result, match, axes=DIFFERENCES_PAGE.for_file()), folder / f"differences_{rank}.{suffix}")
+        axes = DIFFERENCES_PAGE.grid_for_file(left=1.0, top=0.7, between=0.85)
+        save(plot_differences(result, match, axes=axes), folder / f"differences_{rank}.{suffix}")
 
 
 def write_template(template: Template, folder: Path, suffix: str) -> None:

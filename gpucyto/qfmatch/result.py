@@ -18,7 +18,7 @@ from gpucyto.qfmatch.steps.confidence import DOUBTFUL_BELOW, confidences
 from gpucyto.qfmatch.steps.distance import QuadraticForm
 from gpucyto.qfmatch.steps.matching import Matching, Pairing, match
 from gpucyto.qfmatch.steps.populations import Labels, Populations, concatenate, label_array, unused_names
-from gpucyto.qfmatch.steps.samples import rank_markers
+from gpucyto.qfmatch.steps.samples import for_ranking, rank_markers
 
 NOTABLE_DRIFT = 0.1  # of the largest drift: the summary names the markers that have more
 MOST_NAMED_MARKERS = 6
@@ -79,6 +79,11 @@ class Side(NamedTuple):
     def holds(self, names: tuple[Any, ...]) -> Array:
         """Whether each event has one of these labels."""
         return np.array([False, *(name in names for name in self.labels.names)])[self.labels.codes]
+
+    def table(self, names: tuple[Any, ...], markers: list[str]) -> pd.DataFrame:
+        """The events that have one of these labels, on the transformed scale."""
+        rows = np.flatnonzero(self.holds(names))
+        return pd.DataFrame(self.values.transformed(markers, rows), rows, markers, copy=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,8 +187,7 @@ class MatchResult:
         """
         found = self.match_of(population)
         first, second = self.events()
-        a, b = self._antibodies
-        return a[first.holds(found.a)], b[second.holds(found.b)]
+        return first.table(found.a, self._shared_antibodies), second.table(found.b, self._shared_antibodies)
 
     def differences(self, population: Any) -> pd.DataFrame:
         """Markers and pairs of markers, ranked by how much a matched population differs in them.
@@ -193,8 +197,15 @@ class MatchResult:
         population
             One of `matches`, or a label of a.
         """
-        a, b = self.populations(population)
-        return rank_markers(a.to_numpy(), b.to_numpy(), list(a.columns), cpu_backend())  # too small for a GPU
+        found = self.match_of(population)
+        if found.a not in self._rankings:
+            markers = self._shared_antibodies
+            a, b = (
+                side.values.transformed(markers, for_ranking(np.flatnonzero(side.holds(names))))
+                for side, names in zip(self.events(), (found.a, found.b), strict=True)
+            )
+            self._rankings[found.a] = rank_markers(a, b, markers, cpu_backend())  # too small for a GPU
+        return self._rankings[found.a].copy()
 
     def largest_matches(self, count: int) -> list[Match]:
         """Up to `count` of the matches, in their order: those with the largest shares of the two samples.
@@ -211,11 +222,14 @@ class MatchResult:
         return self.sides
 
     @cached_property
-    def _antibodies(self) -> list[pd.DataFrame]:
-        first, second = (side.values for side in self.events())
-        markers = tuple(name for name in first.sample.antibodies if name in second.sample.antibodies)
-        tables = [each.points if markers == self.markers else each.transformed(markers) for each in (first, second)]
-        return [pd.DataFrame(table, columns=markers, copy=False) for table in tables]
+    def _shared_antibodies(self) -> list[str]:
+        first, second = (side.values.sample.antibodies for side in self.events())
+        return [name for name in first if name in second]
+
+    @cached_property
+    def _rankings(self) -> dict[tuple[Any, ...], pd.DataFrame]:
+        """Those made so far, by a's labels: a table and a figure ask for the same ones."""
+        return {}
 
 
 def describe_drift(drift: "pd.Series[float]") -> str:

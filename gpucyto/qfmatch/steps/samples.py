@@ -51,8 +51,13 @@ def distance_between(a: Array, b: Array, bins: int | None, per_bin: float | None
     return float(QuadraticForm.of(counts, made.centers, engine).distances()[0, 1])
 
 
+def for_ranking(events: Array) -> Array:
+    """As many as markers are ranked on, evenly spaced. They may be the events' row numbers."""
+    return events[:: -(-len(events) // RANKING_EVENTS)]
+
+
 def rank_markers(a: Array, b: Array, names: Sequence[str], engine: Backend) -> pd.DataFrame:
-    first, second = (each[:: -(-len(each) // RANKING_EVENTS)] for each in (a, b))
+    first, second = for_ranking(a), for_ranking(b)
 
     def distance(columns: Sequence[int]) -> float:
         """A marker that was not matched on may have missing values. Such events are left out."""
