@@ -322,4 +322,4 @@ def _refused(matching: Matching, both: Populations, markers: tuple[str, ...]) ->
         score = matching.scores[first, second - len(matching.scores)]
         reason = f"{markers[gap.marker]} differs by {gap.range_share:.0%} of its range and {gap.sds:.1f} SD"
         rows.append((both.names[first], both.names[second], refusal.step, score, reason))
-    return pd.DataFrame(rows, columns=["a", "b", "step", "score", "reason"])
+    return pd.DataFrame.from_records(rows, columns=["a", "b", "step", "score", "reason"])
