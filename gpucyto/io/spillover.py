@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import pandas as pd
 from gpucyto.engine.arrays import Array
 from gpucyto.errors import InputError
 from gpucyto.io.sheets import sheet_text
-from gpucyto.io.tables import NUMBER, split_rows
+from gpucyto.io.tables import NUMBER, Row, split_rows
 
 SPILLOVER_KEYS = ("$SPILLOVER", "SPILL", "$SPILL", "SPILLOVER")
 
@@ -52,7 +53,7 @@ def _keyword(keywords: Mapping[str, str]) -> tuple[str, list[str], list[str]]:
 
 
 def read_spillover(given: Path | pd.DataFrame) -> Spillover:
-    """A square table under a row of channel names, with or without those names down its side."""
+    """A square table under a row of channel names, with or without those names, row numbers or notes beside it."""
     if isinstance(given, pd.DataFrame):
         path = Path("the matrix")
         content = given.to_csv(index=given.index.dtype.kind not in "iu")
@@ -60,23 +61,51 @@ def read_spillover(given: Path | pd.DataFrame) -> Spillover:
         path = given
         content = sheet_text(given)
     _, rows = split_rows(content.replace("%", ""), path)
-    numbers = [[cell for cell in row.cells if NUMBER.fullmatch(cell)] for row in rows]
-    count = len(numbers[-1]) if rows else 0
-    is_square = 1 < count < len(rows) and all(len(row) == count for row in numbers[-count:])
-    if not is_square or rows[-count - 1].filled < count:
-        raise InputError(f"{path} is not a square table of numbers under a row of channel names.")
-
-    names = [_channel(cell) for cell in rows[-count - 1].cells if cell][-count:]
+    body, columns = _find_square(rows, path)
+    names = _names_above(rows[-len(body) - 1].cells, columns, path)
     # No spillover reaches a thousand, so a mark can only be the decimal one.
-    matrix = _matrix([cell.replace(",", ".") for row in numbers[-count:] for cell in row], count, path)
-    side = [_letters(row.cells[0]) for row in rows[-count:]]
-    if sorted(side) == sorted(map(_letters, names)):
-        matrix = matrix[[side.index(_letters(name)) for name in names]]
+    matrix = _matrix([row[column].replace(",", ".") for row in body for column in columns], len(names), path)
+    for cells in zip(*body, strict=False):  # a column of the same names gives the order of the rows
+        side = list(map(_letters, cells))
+        if sorted(side) == sorted(map(_letters, names)) and not all(map(NUMBER.fullmatch, cells)):
+            matrix = matrix[[side.index(_letters(name)) for name in names]]
+            break
     if np.allclose(matrix.diagonal(), 100):
         matrix = matrix / 100
     if not np.allclose(matrix.diagonal(), 1):
         raise InputError(f"{path} is not a spillover matrix: its diagonal must be 1, or 100 for percentages.")
     return Spillover(tuple(names), matrix, path.name)
+
+
+def _find_square(rows: list[Row], path: Path) -> tuple[list[list[str]], list[int]]:
+    """The rows of the matrix, and the places of its columns in them."""
+
+    def numbers_in(row: Row) -> list[int]:
+        return [place for place, cell in enumerate(row.cells) if NUMBER.fullmatch(cell)]
+
+    columns = numbers_in(rows[-1]) if rows else []
+    count = len(list(takewhile(lambda row: numbers_in(row) == columns, reversed(rows))))
+    body = [row.cells for row in rows[-min(count, len(columns)) :]]
+    if len(columns) < 2 or len(body) == len(rows):
+        raise InputError(f"{path} is not a square table of numbers under a row of channel names.")
+    first_column = [row[columns[0]] for row in body]
+    if any(first_column == list(map(str, range(start, start + len(columns) - 1))) for start in (0, 1)):
+        columns = columns[1:]  # row numbers, as R and pandas write them
+    if len(body) != len(columns):
+        above = rows[-len(body) - 1]
+        if numbers_in(above):
+            raise InputError(f"{path}: line {above.line} or the next has a cell that is empty or not a number.")
+        raise InputError(f"{path} is not square: it has {len(body)} rows of {len(columns)} numbers.")
+    return body, columns
+
+
+def _names_above(header: list[str], columns: list[int], path: Path) -> list[str]:
+    names = [cell for cell in header if cell]
+    if len(names) != len(columns):  # if it is, their places do not matter: R writes no cell above the rows' names
+        names = [cell for place, cell in enumerate(header) if cell and place in columns]
+    if len(names) != len(columns):
+        raise InputError(f"{path} needs a channel name above each column of numbers.")
+    return list(map(_channel, names))
 
 
 def _channel(cell: str) -> str:
