@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from sklearn.base import clone
 from sklearn.cluster import DBSCAN
@@ -183,3 +183,21 @@ def test_the_neighbour_graph_is_scikit_learns(mode):
         np.testing.assert_allclose(found.toarray(), expected.toarray(), atol=1e-6)
     pipeline = make_pipeline(gc.NeighborsTransformer(10), DBSCAN(1.2, metric="precomputed"))
     assert pipeline.fit_predict(points).max() >= 0
+
+
+@needs_numba
+@given(st.integers(0, 2**32), st.sampled_from(["manhattan", "euclidean"]), st.integers(5, 41), st.integers(-75, 62))
+@example(0, "euclidean", 20, -74)  # squares underflow
+@example(0, "euclidean", 20, 62)  # sums overflow
+def test_estimates_never_settle_a_close_call(seed, metric, markers, exponent):
+    """A far reference makes the grid coarse beside the distances, and some queries lie outside it."""
+    rng = np.random.default_rng(seed)
+    refs = rng.normal(size=(700, markers))
+    refs[0, 0] = 10 ** rng.uniform(1, 4)
+    queries = rng.normal(size=(96, markers)) * rng.choice([1, 3], (96, 1))
+    queries, refs = (np.ldexp(points, exponent).astype(np.float32) for points in (queries, refs))
+    options = {"metric": metric, "backend": "numba"}
+    truth = gc.pairwise_distances(queries, refs, metric=metric, backend="numpy")
+    for radius in np.quantile(np.minimum(truth, 3e38), [0.002, 0.2, 0.7, 0.998], method="lower"):
+        np.testing.assert_array_equal(gc.count_within(queries, refs, radius, **options), (truth < radius).sum(axis=1))
+    np.testing.assert_array_equal(gc.kneighbors(queries, refs, 3, **options)[0], truth.argsort(kind="stable")[:, :3])
