@@ -187,7 +187,7 @@ def test_the_neighbour_graph_is_scikit_learns(mode):
 
 @needs_numba
 @given(st.integers(0, 2**32), st.sampled_from(["manhattan", "euclidean"]), st.integers(5, 41), st.integers(-75, 62))
-@example(0, "euclidean", 20, -74)  # squares underflow
+@example(0, "euclidean", 20, -76)  # squares underflow
 @example(0, "euclidean", 20, 62)  # sums overflow
 def test_estimates_never_settle_a_close_call(seed, metric, markers, exponent):
     """A far reference makes the grid coarse beside the distances, and some queries lie outside it."""

@@ -6,8 +6,8 @@ import numpy as np
 
 from gpucyto.engine.arrays import Array, slices
 from gpucyto.engine.backend import Backend, Metric, sum_limit
-from gpucyto.engine.cpu.blocks import aligned, gather, read_only
-from gpucyto.engine.cpu.centers import Centers, Workspace, find_nearest
+from gpucyto.engine.cpu.blocks import Workspace, aligned, gather, read_only
+from gpucyto.engine.cpu.centers import Centers, find_nearest
 from gpucyto.engine.cpu.codes import Blocks, encode
 from gpucyto.engine.cpu.dense import store_distances, weigh_distances
 from gpucyto.engine.cpu.search import Best, Scratch, WardSizes, count_below, keep_smallest
@@ -36,8 +36,8 @@ class NumbaBackend(Backend):
         blocks = gather(b, np.arange(len(b)))
 
         def fill(rows: slice) -> None:
-            packets = gather(a[rows], np.arange(rows.stop - rows.start))
-            store_distances(packets, blocks, metric == Metric.EUCLIDEAN, np.empty(LANES, np.float32), out[rows])
+            queries = read_only(np.ascontiguousarray(a[rows]))
+            store_distances(queries, blocks, metric == Metric.EUCLIDEAN, Workspace.allocate(a.shape[1]), out[rows])
 
         thread_map(fill, _tasks(len(a), b.size))
         return out

@@ -1,7 +1,7 @@
 """Points regrouped for SIMD, in blocks of 64, marker by marker, and the contract's sums over a block."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,20 @@ from gpucyto.engine.cpu.simd import (
     splat_lane,
     transpose_tile,
 )
+
+
+class Workspace(NamedTuple):
+    """For a loop that takes its queries a packet at a time."""
+
+    queries: Array  # float32 [marker, lane]
+    others: Array  # the same, of a point for each query
+    rows: Array  # int64 [lane]
+    values: Array  # float32 [lane]
+
+    @classmethod
+    def allocate(cls, markers: int) -> "Workspace":
+        queries, others = aligned((2, markers, LANES), np.float32)
+        return cls(queries, others, np.empty(LANES, np.int64), aligned((LANES,), np.float32))
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
@@ -66,6 +80,14 @@ def fill_block(points: Array, rows: Array, block: Array, first_marker: int = 0) 
         for start in range(0, len(block), TILE):
             marker = min(start, len(block) - TILE)  # the last tile may overlap the one before
             transpose_tile(points, rows, first_marker + marker, block[marker:], lane)
+
+
+@inline
+def take_packet(queries: Array, first_row: int, work: Workspace) -> None:
+    """Gather the next 64 queries. The last one fills any spare lanes."""
+    for lane in range(LANES):
+        work.rows[lane] = min(first_row + lane, len(queries) - 1)
+    fill_block(queries, work.rows, work.queries)
 
 
 @inline

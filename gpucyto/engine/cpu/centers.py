@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpucyto.engine.arrays import Array
-from gpucyto.engine.cpu.blocks import aligned, exact_sums, fill_block, gather
+from gpucyto.engine.cpu.blocks import Workspace, exact_sums, fill_block, gather, take_packet
 from gpucyto.engine.cpu.simd import (
     LANES,
     LINE_VALUES,
@@ -51,31 +51,17 @@ class Centers(NamedTuple):
         )
 
 
-class Workspace(NamedTuple):
-    queries: Array  # float32 [marker, lane]
-    winners: Array  # the same, of each query's best reference
-    rows: Array  # int64 [lane]
-    values: Array  # float32 [lane]
-
-    @classmethod
-    def allocate(cls, markers: int) -> "Workspace":
-        queries, winners = aligned((2, markers, LANES), np.float32)
-        return cls(queries, winners, np.empty(LANES, np.int64), aligned((LANES,), np.float32))
-
-
 @kernel
 def find_nearest(queries: Array, centers: Centers, work: Workspace, indices: Array, distances: Array) -> None:
     for first_row in range(0, len(queries), LANES):
-        for lane in range(LANES):
-            work.rows[lane] = min(first_row + lane, len(queries) - 1)
-        fill_block(queries, work.rows, work.queries)
+        take_packet(queries, first_row, work)
         winners, is_clear = _rank(work.queries, centers, queries[first_row + LANES :])
 
         store(work.values, winners)
         for lane in range(LANES):
             work.rows[lane] = work.values[lane]
-        fill_block(centers.points, work.rows, work.winners)
-        store(work.values, _distances_by_lane(work.queries, work.winners))
+        fill_block(centers.points, work.rows, work.others)
+        store(work.values, _distances_by_lane(work.queries, work.others))
 
         own_indices = indices[first_row : first_row + LANES]
         own_distances = distances[first_row : first_row + LANES]

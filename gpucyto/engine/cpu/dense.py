@@ -5,37 +5,35 @@ from typing import Any
 import numpy as np
 
 from gpucyto.engine.arrays import Array
-from gpucyto.engine.cpu.blocks import exact_sums
+from gpucyto.engine.cpu.blocks import Workspace, exact_sums, take_packet
 from gpucyto.engine.cpu.simd import LANES, inline, kernel, load, load_row, maximum, splat, sqrt, store, to_float64
 
 CACHED_BYTES = 24 << 10  # references are taken in runs of this size, which stay in the L1 cache
 
 
 @kernel
-def store_distances(a: Array, b: Array, euclidean: bool, spare: Array, out: Array) -> None:
-    """Fill `out` with the distances between two sets of gathered points."""
-    run = max(1, CACHED_BYTES // b[0].nbytes)
-    for packet in range(len(a)):
-        rows = out[packet * LANES : (packet + 1) * LANES]
-        for first_block in range(0, len(b), run):
+def store_distances(queries: Array, blocks: Array, euclidean: bool, work: Workspace, out: Array) -> None:
+    """Fill `out` with the distances from the queries to gathered references."""
+    run = max(1, CACHED_BYTES // blocks[0].nbytes)
+    full_blocks = out.shape[1] // LANES
+    for first_row in range(0, len(queries), LANES):
+        take_packet(queries, first_row, work)
+        rows = out[first_row : first_row + LANES]
+        for first_block in range(0, full_blocks, run):
             for lane in range(len(rows)):
-                for block in range(first_block, min(first_block + run, len(b))):
-                    if euclidean:
-                        distances = sqrt(exact_sums(a[packet], lane, b[block], True))
-                    else:
-                        distances = exact_sums(a[packet], lane, b[block], False)
-                    _store_up_to(rows[lane, block * LANES :], distances, spare)
+                for block in range(first_block, min(first_block + run, full_blocks)):
+                    store(rows[lane, block * LANES :], _distances(work.queries, lane, blocks[block], euclidean))
+
+        # The last references would leave lanes idle, so each of them is compared with the 64 queries instead.
+        for column in range(full_blocks * LANES, out.shape[1]):
+            store(work.values, _distances(blocks[full_blocks], column % LANES, work.queries, euclidean))
+            for lane in range(len(rows)):
+                rows[lane, column] = work.values[lane]
 
 
 @inline
-def _store_up_to(target: Array, values: Any, spare: Array) -> None:
-    """Store as many lanes as the target has room for."""
-    if len(target) >= LANES:
-        store(target, values)
-    else:
-        store(spare, values)
-        for lane in range(len(target)):
-            target[lane] = spare[lane]
+def _distances(packet: Array, lane: int, block: Array, euclidean: bool) -> Any:
+    return sqrt(exact_sums(packet, lane, block, True)) if euclidean else exact_sums(packet, lane, block, False)
 
 
 @kernel
