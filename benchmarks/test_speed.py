@@ -57,7 +57,6 @@ def test_labelling_by_centres(benchmark):
     check(benchmark, centers_case(events(1_000_000, 32), 200, CPU), 2, "faiss")
 
 
-@pytest.mark.xfail(reason="Both tools spend much of their time on the fresh pages of the result.")
 def test_pairwise_distances(benchmark):
     points = events(1_000_000, 32)
     check(benchmark, pairwise_case(points, points[:200], CPU), 2, "faiss")

@@ -201,3 +201,20 @@ def test_estimates_never_settle_a_close_call(seed, metric, markers, exponent):
     for radius in np.quantile(np.minimum(truth, 3e38), [0.002, 0.2, 0.7, 0.998], method="lower"):
         np.testing.assert_array_equal(gc.count_within(queries, refs, radius, **options), (truth < radius).sum(axis=1))
     np.testing.assert_array_equal(gc.kneighbors(queries, refs, 3, **options)[0], truth.argsort(kind="stable")[:, :3])
+
+
+@needs_numba
+def test_code_that_an_earlier_version_compiled_does_not_stop_this_one(tmp_path):
+    """pip leaves Numba's cache behind, and its index names classes that may be gone."""
+    source = """from typing import NamedTuple
+from gpucyto.engine.cpu.simd import kernel
+class {name}(NamedTuple):
+    value: int
+@kernel
+def doubled(given):
+    return 2 * given.value
+print(doubled({name}(21)))
+"""
+    for name in ("Earlier", "Later", "Later"):
+        (tmp_path / "module.py").write_text(source.format(name=name))
+        assert python(f"import sys; sys.path.append({str(tmp_path)!r}); import module") == "42\n"

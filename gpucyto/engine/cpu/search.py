@@ -238,7 +238,9 @@ def _lanes_below(scores: Any, index: Array, key: int) -> Any:
     score = _score_of(key)
     below = scores < score
     tied = (scores <= score) ^ below
-    return below | tied & (load(index) < np.uint32(key & INDEX_BITS)) if tied else below
+    if tied:
+        below |= tied & (load(index) < np.uint32(key & INDEX_BITS))
+    return below
 
 
 @inline

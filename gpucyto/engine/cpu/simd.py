@@ -33,7 +33,17 @@ def kernel(function: Callable[..., Any], **options: bool) -> Any:
 
 
 class _OptionalCache(FunctionCache):
-    """A kernel that has been compiled can run, whether or not there is room to save it."""
+    """A kernel can run, whether or not there is room to save it, and whatever an earlier version has left."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except (AttributeError, ImportError):  # Numba unpickles the classes in its index before it checks the age
+            try:
+                self.flush()
+            except OSError:
+                self.disable()
+            return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         try:
