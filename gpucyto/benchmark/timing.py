@@ -23,6 +23,7 @@ def best_time(call: Callable[[], Any]) -> tuple[float, Any]:
     """The quickest of several runs, and the answer. Only a call so long that warming up is lost in it runs once."""
     times: list[float] = []
     while not times or (len(times) < MOST_RUNS and sum(times) < (ENOUGH_SECONDS if len(times) > 1 else 10)):
+        answer = None  # so that a large one's pages serve again: a virtual machine can be very slow to give new ones
         started = time.perf_counter()
         answer = call()
         times.append(time.perf_counter() - started)

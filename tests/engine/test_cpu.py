@@ -218,3 +218,21 @@ print(doubled({name}(21)))
     for name in ("Earlier", "Later", "Later"):
         (tmp_path / "module.py").write_text(source.format(name=name))
         assert python(f"import sys; sys.path.append({str(tmp_path)!r}); import module") == "42\n"
+
+
+@given(st.integers(0, 2**32), st.sampled_from([1, 63, 64, 65, 3000]), st.integers(1, 20))
+def test_medians_of_any_magnitudes_and_ties(seed, events, markers):
+    rng = np.random.default_rng(seed)
+    shape = (events, markers)
+    table = rng.choice([-1, 1], shape) * 10 ** rng.uniform(-45, rng.uniform(-44, 38.5, markers), shape)
+    tie = rng.choice([0.0, -0.0, 7.0, -3e38, np.inf, np.nan], markers)
+    table = np.where(rng.random(shape) < rng.random(markers), tie, table).astype(np.float32)
+    labels = rng.integers(0, 4, events)
+    columns = rng.permutation(markers)[: rng.integers(1, markers + 1)]
+    middles, sizes = host_loops().middle_values(table, columns, labels, np.array([0, 1, 0, 1]))
+    for row, members in enumerate([[1], [2], [3], [1, 3]]):
+        for place, column in enumerate(table[np.isin(labels, members)][:, columns].T):
+            known = np.sort(column[np.isfinite(column)])
+            expected = known[[(len(known) - 1) // 2, len(known) // 2]] if len(known) else np.nan
+            np.testing.assert_array_equal(middles[:, row, place], expected)
+            assert sizes[row, place] == len(known)

@@ -274,6 +274,23 @@ def _llvm_function(name: str, *flags: Any) -> Any:
     return operation
 
 
+def _across_lanes(sign: str) -> Any:
+    """The lane that compares so with all others, of a vector with no NaN."""
+
+    @intrinsic
+    def operation(_: Any, vector: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            lanes = args[0]
+            while half := lanes.type.count // 2:
+                a, b = (_shuffle(builder, lanes, lanes, range(start, start + half)) for start in (0, half))
+                lanes = builder.select(_compare(builder, sign, a, b), a, b)
+            return builder.extract_element(lanes, ir.IntType(32)(0))
+
+        return vector.dtype(vector), emit
+
+    return operation
+
+
 def _overload_operator(symbol: Any, operation: Any) -> None:
     @overload(symbol, jit_options={"forceinline": True, "_nrt": False})
     def _(left: Any, right: Any) -> Any:
@@ -285,6 +302,8 @@ def _overload_operator(symbol: Any, operation: Any) -> None:
 
 minimum = _binary(lambda builder, a, b: builder.select(_compare(builder, "<", a, b), a, b))
 maximum = _binary(lambda builder, a, b: builder.select(_compare(builder, ">", a, b), a, b))
+smallest_lane = _across_lanes("<")
+largest_lane = _across_lanes(">")
 absolute = _llvm_function(f"llvm.fabs.v{LANES}f32")
 sqrt = _llvm_function(f"llvm.sqrt.v{LANES}f32")
 lane_count = _llvm_function("llvm.ctpop.i64")
