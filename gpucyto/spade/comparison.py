@@ -74,7 +74,7 @@ def compare_tables(
     rows = run.diagnostics.index.get_indexer(samples)
     medians = np.empty((len(names), len(samples), len(counts)), np.float32)
     for place, name in enumerate(names):
-        medians[place] = table.medians[name]().reshape(len(run.samples), len(counts))[rows]
+        medians[place] = table.medians_of(name)[rows]
     medians = medians.transpose(1, 2, 0)
     medians[least_events > counts.to_numpy().T] = np.nan
     return Comparison(

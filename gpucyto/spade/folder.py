@@ -89,7 +89,7 @@ def read_tables(folder: Path, kind: type[FittedTree], labels_of: Callable[[list[
     return SpadeTables(
         model,
         labels,
-        Statistics.of(nodes),
+        Statistics.of(nodes, len(diagnostics)),
         diagnostics,
         read_run_design(folder),
         groups,

@@ -26,7 +26,7 @@ class NodeValues(NamedTuple):
 
 def node_medians(result: SpadeTables, marker: str) -> NodeValues:
     """The scale reaches the brightest node, however rare its cells are."""
-    values = result.medians_of(marker).astype(np.float32, copy=False)
+    values = result.node_statistics.medians_of(marker).astype(np.float32, copy=False)
     weights = result.counts.to_numpy().T
     pooled = weighted_mean(values, weights)
     low, high = _limits(values, weights, pooled, fewest=1)
@@ -40,7 +40,8 @@ def node_folds(result: SpadeTables, marker: str) -> NodeValues:
     weights = np.zeros_like(counts)
     weights[pairs.own] = pairs.smaller(counts)
     values = np.full(counts.shape, np.nan, np.float32)
-    values[pairs.own] = pairs.folds(result.medians_of(marker), weights[pairs.own] >= LEAST_EVENTS)
+    medians = result.node_statistics.medians_of(marker)
+    values[pairs.own] = pairs.folds(medians, weights[pairs.own] >= LEAST_EVENTS)
     pooled = weighted_mean(values, weights)
     reach = np.abs(_limits(values, weights, pooled, fewest=LEAST_EVENTS)).max()
     return NodeValues(values, pooled, max(reach, narrowest_scale(result) / 2) * np.array([-1, 1]))

@@ -230,9 +230,8 @@ def _heatmap_page(groups: pd.Series | None, markers: int) -> Page:
 
 def _group_medians(result: SpadeTables, markers: Sequence[str], row: int | None) -> Array:
     """[group, marker], from the events of the run's own groups."""
-    assert result.group_statistics is not None
-    medians = result.group_statistics[[f"median_{name}" for name in markers]].to_numpy()
-    values = medians.reshape(len(result.samples), -1, len(markers))
+    table = result.statistics_of_groups()
+    values = np.dstack([table.medians_of(name) for name in markers])
     return weighted_mean(values, result.group_counts.to_numpy().T[:, :, None]) if row is None else values[row]
 
 

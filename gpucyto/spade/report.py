@@ -104,7 +104,7 @@ def _markers(run: SpadeTables, transforms: list[Transform], lost_digits: int) ->
     def describe(name: str) -> dict[str, Any]:
         limits = node_medians(run, name).limits
         change_limits = node_folds(run, name).limits if run.has_references else limits
-        medians = np.hstack([table.medians[name]().reshape(len(run.samples), -1) for table in tables], dtype=float)
+        medians = np.hstack([table.medians_of(name) for table in tables], dtype=float)
         reach = np.fmax.reduce(np.abs(medians), axis=None, initial=narrowest_scale(run))
         exponent = math.ceil(math.log10(reach / -(MISSING + 1)))
         exponent = max(exponent, math.floor(math.log10(narrowest_scale(run) / 500))) + lost_digits

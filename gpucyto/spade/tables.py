@@ -128,13 +128,6 @@ class SpadeTables:
         """
         return self._by_node(self.nodes.iloc[:, find_name(column, list(self.nodes), "the table of nodes")])
 
-    def medians_of(self, marker: str) -> Array:
-        """[sample, node]. It must not be changed.
-
-        :meta private:
-        """
-        return self.node_statistics.medians[marker]().reshape(-1, self.k)
-
     def fold_changes(
         self, design: "Design | None" = None, *, by_group: bool = False, least_events: int = LEAST_EVENTS
     ) -> pd.DataFrame:
@@ -157,7 +150,7 @@ class SpadeTables:
         """:meta private:"""
         if self.group_statistics is None:
             raise InputError("The run was given no groups.")
-        return Statistics.of(self.group_statistics)
+        return Statistics.of(self.group_statistics, len(self.diagnostics))
 
     def reference_pairs(self, design: "Design | None" = None) -> Pairs:
         """:meta private:"""

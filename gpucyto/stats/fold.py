@@ -33,11 +33,7 @@ def fold_table(table: Statistics, pairs: Pairs, totals: pd.Series, least_events:
 
     `totals` are the samples' events. A difference needs `least_events` on both sides, and a ratio on either.
     """
-
-    def by_sample(column: str) -> Array:
-        return table.held[column].to_numpy().reshape(len(totals), -1)
-
-    counts = by_sample("count")
+    counts = table.by_sample("count")
     events = totals.where(totals > 0).to_numpy()[:, None]
 
     def shares(side: Array, other: Array) -> Array:
@@ -49,16 +45,16 @@ def fold_table(table: Statistics, pairs: Pairs, totals: pd.Series, least_events:
     larger = np.maximum(counts[pairs.own], counts[pairs.reference])
     key = table.held.columns[1]
     columns = {
-        "sample": by_sample("sample")[pairs.own],
-        key: by_sample(key)[pairs.own],
-        "reference": by_sample("sample")[pairs.reference],
+        "sample": table.by_sample("sample")[pairs.own],
+        key: table.by_sample(key)[pairs.own],
+        "reference": table.by_sample("sample")[pairs.reference],
         "count": counts[pairs.own],
         "reference_count": counts[pairs.reference],
         "log2_frequency_ratio": np.where(larger >= least_events, ratios, np.nan),
     }
     are_known = pairs.smaller(counts) >= least_events
-    for marker, fetch in table.medians.items():
-        columns[f"fold_{marker}"] = pairs.folds(fetch().reshape(counts.shape), are_known)
+    for marker in table.medians:
+        columns[f"fold_{marker}"] = pairs.folds(table.medians_of(marker), are_known)
     return pd.DataFrame({name: values.ravel() for name, values in columns.items()})
 
 

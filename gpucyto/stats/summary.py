@@ -56,30 +56,39 @@ class Statistics:
     thousands of samples need never hold the table.
     """
 
+    samples: int
     held: pd.DataFrame  # the columns that do not wait
     medians: Mapping[str, Callable[[], Array]]  # fetches a marker's column
     waiting: Sequence[Callable[[], Array]] = ()  # fetches a sample's values, as [column, label]
 
     @classmethod
-    def of(cls, table: pd.DataFrame) -> "Statistics":
+    def of(cls, table: pd.DataFrame, samples: int) -> "Statistics":
         """Of a table in memory."""
         columns = table.columns[table.columns.str.startswith("median_")]
-        return cls(table, {column.removeprefix("median_"): table[column].to_numpy for column in columns})
+        return cls(samples, table, {column.removeprefix("median_"): table[column].to_numpy for column in columns})
+
+    def by_sample(self, column: str) -> Array:
+        """One of the held columns, as [sample, label]."""
+        return self.held[column].to_numpy().reshape(self.samples, -1)
+
+    def medians_of(self, marker: str) -> Array:
+        """[sample, label]. It must not be changed."""
+        return self.medians[marker]().reshape(self.samples, -1)
 
     def whole(self) -> pd.DataFrame:
-        return self._of_samples(slice(0, len(self.waiting))) if self.waiting else self.held
+        return self._of_samples(slice(0, self.samples)) if self.waiting else self.held
 
     def parts(self) -> Iterator[pd.DataFrame]:
         """The same table, a few samples at a time."""
         if not self.waiting:
             yield self.held
             return
-        for samples in slices(len(self.waiting), ROWS_TOGETHER // self._labels):
+        for samples in slices(self.samples, ROWS_TOGETHER // self._labels):
             yield self._of_samples(samples)
 
     @property
     def _labels(self) -> int:
-        return len(self.held) // len(self.waiting)
+        return len(self.held) // self.samples
 
     def _of_samples(self, samples: slice) -> pd.DataFrame:
         held = self.held.iloc[samples.start * self._labels : samples.stop * self._labels]
@@ -123,4 +132,5 @@ class SummaryTable:
             "percent": (100 * self.counts / np.where(events, events, np.nan)[:, None]).ravel(),
         }
         medians = {name: self.spool.keep(self.medians[at].ravel()) for name, at in self.places.items()}
-        return Statistics(pd.DataFrame(held), medians, [self.waiting[at] for at in range(len(self.samples))])
+        waiting = [self.waiting[at] for at in range(len(self.samples))]
+        return Statistics(len(self.samples), pd.DataFrame(held), medians, waiting)

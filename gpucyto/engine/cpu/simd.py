@@ -23,10 +23,9 @@ LINE_VALUES = 16  # float32, in a cache line
 TILE = 8  # points, and markers, that are transposed at a time
 
 
-def kernel(function: Callable[..., Any], **options: bool) -> Any:
+def kernel(function: Callable[..., Any]) -> Any:
     """Compile a loop that allocates nothing. It counts no references, which threads would contend for."""
-    options = {"nogil": True, "_nrt": False, **options}
-    compiled = njit(function, error_model="numpy", **options)
+    compiled = njit(function, nogil=True, _nrt=False, error_model="numpy")
     with suppress(RuntimeError):  # neither the installation nor the home folder is writable
         compiled._cache = _OptionalCache(function)  # which is all that `cache=True` does
     return compiled
