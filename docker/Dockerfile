@@ -3,7 +3,7 @@
 # The targets are cpu, cuda and rapids. CUDA comes from wheels, so the host needs only its driver.
 # CUDA 13 has dropped the V100. For one, or for an older driver, add --build-arg CUDA=12.
 
-FROM python:3.12-slim-bookworm AS base
+FROM python:3.14-slim-trixie AS base
 # The caches are under /tmp, which any user may write to, also where the image is read-only.
 ENV NUMBA_CACHE_DIR=/tmp/gpucyto-cache/numba \
     CUPY_CACHE_DIR=/tmp/gpucyto-cache/cupy \

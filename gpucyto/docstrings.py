@@ -6,9 +6,7 @@ In the docstring of a function marked `@documented`, a line that holds only `{na
 import re
 import textwrap
 from collections.abc import Callable
-from typing import Any, TypeVar
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from typing import Any
 
 SHARED = {
     "samples": """
@@ -182,7 +180,7 @@ SHARED = {
 }
 
 
-def documented(function: Function) -> Function:
+def documented[Function: Callable[..., Any]](function: Function) -> Function:
     """Put the shared texts into a function's docstring."""
     if function.__doc__:
         function.__doc__ = _expand(function.__doc__)

@@ -3,28 +3,32 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 if TYPE_CHECKING:
     import pandas as pd
+    from distributed import Client
 
-PathLike: TypeAlias = str | os.PathLike[str]
-Table: TypeAlias = "PathLike | pd.DataFrame"
-PanelTable: TypeAlias = "Table | Mapping[str, str]"
-Markers: TypeAlias = "Sequence[str | int] | Table"
-Cofactor: TypeAlias = float | Mapping[str, float]
-Design: TypeAlias = "Table | Mapping[str, str]"
-Groups: TypeAlias = "Literal['auto'] | int | Table | pd.Series | Mapping[int, str]"
+# An alias is evaluated only on demand, so a signature can name a library that is not installed.
+type DaskClient = Client
+type PathLike = str | os.PathLike[str]
+type Table = PathLike | pd.DataFrame
+type PanelTable = Table | Mapping[str, str]
+type Markers = Sequence[str | int] | Table
+type Cofactor = float | Mapping[str, float]
+type Design = Table | Mapping[str, str]
+type Groups = Literal["auto"] | int | Table | pd.Series | Mapping[int, str]
 
-BackendName: TypeAlias = Literal["auto", "cuda", "cuml", "numba", "numpy"]
-ClusteringName: TypeAlias = Literal["ward", "rounds"]
-FigureFormat: TypeAlias = Literal["png", "pdf", "svg"]
-LabelFiles: TypeAlias = Literal["fcs", "parquet", "none"]
-MetricName: TypeAlias = Literal["manhattan", "euclidean"]
-Preset: TypeAlias = Literal["default", "paper"]
-TransformName: TypeAlias = Literal["auto", "arcsinh", "logicle", "none"]
-TreeName: TypeAlias = Literal["contacts", "mst"]
-UpsamplingName: TypeAlias = Literal["center", "cell"]
+# These are plain names, so that signatures and --help show the choices, and `get_args` lists them.
+BackendName = Literal["auto", "cuda", "cuml", "numba", "numpy"]
+ClusteringName = Literal["ward", "rounds"]
+FigureFormat = Literal["png", "pdf", "svg"]
+LabelFiles = Literal["fcs", "parquet", "none"]
+MetricName = Literal["manhattan", "euclidean"]
+Preset = Literal["default", "paper"]
+TransformName = Literal["auto", "arcsinh", "logicle", "none"]
+TreeName = Literal["contacts", "mst"]
+UpsamplingName = Literal["center", "cell"]
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from gpucyto.options import (
     BackendName,
     ClusteringName,
     Cofactor,
+    DaskClient,
     Design,
     Groups,
     Markers,
@@ -43,7 +44,6 @@ from gpucyto.spade.stored import packed_run
 
 if TYPE_CHECKING:
     from anndata import AnnData
-    from distributed import Client
 
 __all__ = ["dbm", "match", "spade"]
 
@@ -57,16 +57,16 @@ def spade(
     layer: str | None = None,
     key_added: str = "spade",
     copy: bool = False,
-    markers: "Markers | None" = None,
+    markers: Markers | None = None,
     k: int = 200,
     seed: int = 0,
     preset: Preset = "default",
-    design: "Design | None" = None,
-    groups: "Groups | None" = "auto",
-    panel: "PanelTable | None" = None,
+    design: Design | None = None,
+    groups: Groups | None = "auto",
+    panel: PanelTable | None = None,
     transform: TransformName = "auto",
     cofactor: Cofactor | None = None,
-    compensation: "Table | None" = None,
+    compensation: Table | None = None,
     dataset: int | None = None,
     gate: PathLike | None = None,
     gate_population: str | None = None,
@@ -82,7 +82,7 @@ def spade(
     upsampling: UpsamplingName | None = None,
     tree: TreeName | None = None,
     backend: BackendName = "auto",
-    client: "Client | None" = None,
+    client: DaskClient | None = None,
     progress: bool = False,
 ) -> "AnnData | None":
     """Run SPADE (Qiu et al. 2011), as `fit_spade` does. `compare`, `load_run` and the tree's figures take the AnnData.
@@ -163,7 +163,7 @@ def match(
     layer: str | None = None,
     key_added: str = "qfmatch",
     copy: bool = False,
-    markers: "Markers | None" = None,
+    markers: Markers | None = None,
     reference: int | PathLike | None = None,
     preset: Preset = "default",
     max_range_share: float | None = None,
@@ -172,15 +172,15 @@ def match(
     events_per_bin: float | None = None,
     k: int = 200,
     seed: int = 0,
-    panel: "PanelTable | None" = None,
+    panel: PanelTable | None = None,
     transform: TransformName = "auto",
     cofactor: Cofactor | None = None,
-    compensation: "Table | None" = None,
+    compensation: Table | None = None,
     dataset: int | None = None,
     gate: PathLike | None = None,
     gate_population: str | None = None,
     backend: BackendName = "auto",
-    client: "Client | None" = None,
+    client: DaskClient | None = None,
     progress: bool = False,
 ) -> "AnnData | None":
     """Match clusters across samples by QFMatch (Orlova et al. 2018), as `match_samples` does.
@@ -239,10 +239,10 @@ def dbm(
     layer: str | None = None,
     key_added: str = "dbm",
     copy: bool = False,
-    panel: "PanelTable | None" = None,
+    panel: PanelTable | None = None,
     transform: TransformName = "auto",
     cofactor: Cofactor | None = None,
-    compensation: "Table | None" = None,
+    compensation: Table | None = None,
     dataset: int | None = None,
     gate: PathLike | None = None,
     gate_population: str | None = None,

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 from types import ModuleType
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from gpucyto.engine.threads import thread_map
 from gpucyto.errors import InputError
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 """A NumPy array or, where a docstring says so, a CuPy array."""
 
 

@@ -5,12 +5,8 @@ import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
 
 from gpucyto.errors import check_integer
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 THREADS_VARIABLE = "GPUCYTO_THREADS"
 THREAD_NAME = "gpucyto-loop"
@@ -23,7 +19,7 @@ def thread_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def thread_map[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`function` of each item, in order. A call from one of these threads runs in that thread."""
     items, threads = list(items), thread_count()
     if len(items) < 2 or threads == 1 or threading.current_thread().name.startswith(THREAD_NAME):

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, Self
 
 from gpucyto.errors import InputError, WriteError
 
@@ -19,7 +19,7 @@ class Stamp(NamedTuple):
     written: int
 
     @classmethod
-    def of(cls, path: Path) -> "Stamp":
+    def of(cls, path: Path) -> Self:
         with reading(path) as file:
             status = os.fstat(file.fileno())
         return cls(status.st_size, status.st_mtime_ns)

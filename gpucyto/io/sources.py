@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeGuard
+from typing import TYPE_CHECKING, Any, Literal, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -25,9 +25,9 @@ from gpucyto.options import PathLike
 if TYPE_CHECKING:
     from anndata import AnnData
 
-SampleLike: TypeAlias = "PathLike | Sample | pd.DataFrame | AnnData | ArrayLike | tuple[dict[str, Any], pd.DataFrame]"
-Samples: TypeAlias = "SampleLike | Iterable[SampleLike] | Mapping[str, SampleLike]"
-Kind: TypeAlias = Literal["fcs", "table", "frame", "array"]  # a table is a file, and a frame is in memory
+type SampleLike = PathLike | Sample | pd.DataFrame | AnnData | ArrayLike | tuple[dict[str, Any], pd.DataFrame]
+type Samples = SampleLike | Iterable[SampleLike] | Mapping[str, SampleLike]
+type Kind = Literal["fcs", "table", "frame", "array"]  # a table is a file, and a frame is in memory
 
 PROBE_EVENTS = 2000
 PROBE_RUNS = 4  # an FCS file's probe is so many runs of events, spread over the file

@@ -8,11 +8,9 @@ import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 from gpucyto.errors import WriteError
-
-Value = TypeVar("Value")
 
 MEMORY_BYTES = 1 << 23  # a spool that stays smaller never reaches the disk
 
@@ -25,7 +23,7 @@ class Spool:
         self._lock = threading.Lock()
         weakref.finalize(self, self._file.close)
 
-    def keep(self, value: Value) -> Callable[[], Value]:
+    def keep[Value](self, value: Value) -> Callable[[], Value]:
         """Store a value, and return a function that fetches it."""
         with self._lock:
             try:
@@ -63,10 +61,10 @@ class _Fetch:
         return in_memory, (self(),)
 
 
-def in_memory(value: Value) -> Callable[[], Value]:
+def in_memory[Value](value: Value) -> Callable[[], Value]:
     """A function that returns the value, and that can be sent to another process."""
     return partial(_itself, value)
 
 
-def _itself(value: Value) -> Value:
+def _itself[Value](value: Value) -> Value:
     return value

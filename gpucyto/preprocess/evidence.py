@@ -11,6 +11,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -50,7 +51,7 @@ class _Evidence:
     stated_top: float  # of the signal's linear scale, or 0 if the keywords give none that can be an instrument's
 
     @classmethod
-    def of(cls, source: Source, columns: Sequence[Column], chosen: Sequence[str]) -> "_Evidence":
+    def of(cls, source: Source, columns: Sequence[Column], chosen: Sequence[str]) -> Self:
         shapes = Shapes.of(source)
         markers = {*default_markers(columns), *chosen}
         signal = [at for at, column in enumerate(columns) if column.name in markers] or list(range(len(columns)))
@@ -130,7 +131,7 @@ class _Evidence:
         if not self.shapes.mixes_scales(self.used):
             return False
         if self.names_mass or self._has_ion_counts():  # among which a few markers are always dim
-            return self.shapes.is_small[self.used].mean() > 0.5 and self._has_transformed_counts()
+            return bool(self.shapes.is_small[self.used].mean() > 0.5) and self._has_transformed_counts()
         return True
 
     def _has_transformed_counts(self) -> bool:

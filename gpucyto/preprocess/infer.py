@@ -24,11 +24,11 @@ from gpucyto.preprocess.scale import check_one_scale, typical_scale
 class Reading(Options):
     """What the user says about reading samples. The recipe decides the rest."""
 
-    markers: "Markers | None" = None
-    panel: "PanelTable | None" = None
+    markers: Markers | None = None
+    panel: PanelTable | None = None
     transform: TransformName = "auto"
     cofactor: Cofactor | None = None
-    compensation: "Table | None" = None
+    compensation: Table | None = None
     dataset: int | None = None
     gate: PathLike | None = None
     gate_population: str | None = None

@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Self
 
 from gpucyto.preprocess import tags
 from gpucyto.preprocess.name_rules import Role, rule_for
@@ -29,11 +30,11 @@ class Column:
     reason: str = ""  # why it is not an antibody
 
     @classmethod
-    def plain(cls, name: str) -> "Column":
+    def plain(cls, name: str) -> Self:
         """A column whose name is not to be interpreted."""
         return cls(name, "", name, Role.ANTIBODY, name)
 
-    def set_aside(self, role: Role, reason: str) -> "Column":
+    def set_aside(self, role: Role, reason: str) -> Self:
         return replace(self, role=role, reason=reason)
 
 

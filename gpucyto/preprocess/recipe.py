@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -163,7 +163,7 @@ class Batch:
     def paths(self) -> dict[str, Path | None]:
         return {each.source.name: each.source.path for each in self.inputs}
 
-    def with_events(self) -> "Batch":
+    def with_events(self) -> Self:
         """Without the samples that are empty."""
         return replace(self, inputs=tuple(each for each in self.inputs if each.source.size))
 

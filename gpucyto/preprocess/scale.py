@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from typing import Literal, Self
 
 from gpucyto.errors import InputError
 from gpucyto.io.sources import Source
 
-Kind: TypeAlias = Literal["mass cytometry", "fluorescence", "already transformed", "unclear"]
+type Kind = Literal["mass cytometry", "fluorescence", "already transformed", "unclear"]
 
 RAW = ("mass cytometry", "fluorescence")
 MASS_COFACTOR = 5.0
@@ -30,7 +30,7 @@ class Scale:
     def __str__(self) -> str:
         return f"fluorescence up to {self.top:,.0f}" if self.kind == "fluorescence" else self.kind
 
-    def is_like(self, other: "Scale") -> bool:
+    def is_like(self, other: Self) -> bool:
         ratios = (self.top / other.top, self.cofactor / other.cofactor)
         return self.kind == other.kind and any(1 / ALIKE_WITHIN <= ratio <= ALIKE_WITHIN for ratio in ratios)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -24,7 +25,7 @@ class Shapes:
     is_whole: Array
 
     @classmethod
-    def of(cls, source: Source) -> "Shapes":
+    def of(cls, source: Source) -> Self:
         probe = source.fetch_probe()
         ordered = np.where(np.isfinite(probe), probe, 0).T.copy(order="C")
         ordered.sort(axis=1)

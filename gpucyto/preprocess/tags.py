@@ -7,7 +7,7 @@ area in "CD3-A" but part of the name in "HLA-A", and a last number is the metal'
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 
 def _word(pattern: str, flags: int = re.IGNORECASE) -> re.Pattern[str]:
@@ -66,7 +66,7 @@ class Style(NamedTuple):
     ends_in_mass: bool
 
     @classmethod
-    def of(cls, channels: Sequence[str], markers: Sequence[str]) -> "Style":
+    def of(cls, channels: Sequence[str], markers: Sequence[str]) -> Self:
         names = [marker for marker, channel in zip(markers, channels, strict=True) if marker and marker != channel]
         names = names or list(channels)
         # Mouse markers are written like cadmium (Cd103), so it takes another metal to show a mass cytometer.

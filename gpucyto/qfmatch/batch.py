@@ -4,7 +4,6 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from gpucyto.io.sources import Opener, Samples
 from gpucyto.options import (
     BackendName,
     Cofactor,
+    DaskClient,
     FigureFormat,
     LabelFiles,
     Markers,
@@ -48,9 +48,6 @@ from gpucyto.qfmatch.unlabelled import shared_in_batch
 from gpucyto.runtime.copies import Copies
 from gpucyto.runtime.job import Job, RunOptions, start_job
 
-if TYPE_CHECKING:
-    from distributed import Client
-
 log = logging.getLogger("gpucyto")
 
 
@@ -59,7 +56,7 @@ def match_samples(
     samples: Samples,
     labels: BatchLabels = None,
     *,
-    markers: "Markers | None" = None,
+    markers: Markers | None = None,
     reference: int | PathLike | None = None,
     preset: Preset = "default",
     max_range_share: float | None = None,
@@ -68,15 +65,15 @@ def match_samples(
     events_per_bin: float | None = None,
     k: int = 200,
     seed: int = 0,
-    panel: "PanelTable | None" = None,
+    panel: PanelTable | None = None,
     transform: TransformName = "auto",
     cofactor: Cofactor | None = None,
-    compensation: "Table | None" = None,
+    compensation: Table | None = None,
     dataset: int | None = None,
     gate: PathLike | None = None,
     gate_population: str | None = None,
     backend: BackendName = "auto",
-    client: "Client | None" = None,
+    client: DaskClient | None = None,
     progress: bool = False,
     out: PathLike | None = None,
     figures: FigureFormat = "png",
@@ -141,7 +138,7 @@ def match_classes(
     second: Samples,
     labels: BatchLabels = None,
     *,
-    markers: "Markers | None" = None,
+    markers: Markers | None = None,
     preset: Preset = "default",
     max_range_share: float | None = None,
     max_sd: float | None = None,
@@ -149,15 +146,15 @@ def match_classes(
     events_per_bin: float | None = None,
     k: int = 200,
     seed: int = 0,
-    panel: "PanelTable | None" = None,
+    panel: PanelTable | None = None,
     transform: TransformName = "auto",
     cofactor: Cofactor | None = None,
-    compensation: "Table | None" = None,
+    compensation: Table | None = None,
     dataset: int | None = None,
     gate: PathLike | None = None,
     gate_population: str | None = None,
     backend: BackendName = "auto",
-    client: "Client | None" = None,
+    client: DaskClient | None = None,
     progress: bool = False,
     out: PathLike | None = None,
     figures: FigureFormat = "png",

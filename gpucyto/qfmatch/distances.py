@@ -4,7 +4,6 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -18,6 +17,7 @@ from gpucyto.io.sources import SampleLike, Samples, is_path
 from gpucyto.options import (
     BackendName,
     Cofactor,
+    DaskClient,
     Design,
     FigureFormat,
     Markers,
@@ -39,22 +39,19 @@ from gpucyto.spade.model import SpadeResult, load_run
 from gpucyto.spade.steps.random import draw, generator_for
 from gpucyto.stats.contrast import design_column, one_spelling
 
-if TYPE_CHECKING:
-    from distributed import Client
-
 
 @documented
 def qf_distance(
     a: SampleLike,
     b: SampleLike,
     *,
-    markers: "Markers | None" = None,
+    markers: Markers | None = None,
     bins: int | None = None,
     events_per_bin: float | None = None,
-    panel: "PanelTable | None" = None,
+    panel: PanelTable | None = None,
     transform: TransformName = "auto",
     cofactor: Cofactor | None = None,
-    compensation: "Table | None" = None,
+    compensation: Table | None = None,
     dataset: int | None = None,
     gate: PathLike | None = None,
     gate_population: str | None = None,
@@ -92,13 +89,13 @@ def chi_square_distance(
     a: SampleLike,
     b: SampleLike,
     *,
-    markers: "Markers | None" = None,
+    markers: Markers | None = None,
     bins: int | None = None,
     events_per_bin: float | None = None,
-    panel: "PanelTable | None" = None,
+    panel: PanelTable | None = None,
     transform: TransformName = "auto",
     cofactor: Cofactor | None = None,
-    compensation: "Table | None" = None,
+    compensation: Table | None = None,
     dataset: int | None = None,
     gate: PathLike | None = None,
     gate_population: str | None = None,
@@ -134,13 +131,13 @@ def chi_square_distance(
 def adaptive_bins(
     samples: Samples,
     *,
-    markers: "Markers | None" = None,
+    markers: Markers | None = None,
     bins: int | None = None,
     events_per_bin: float | None = None,
-    panel: "PanelTable | None" = None,
+    panel: PanelTable | None = None,
     transform: TransformName = "auto",
     cofactor: Cofactor | None = None,
-    compensation: "Table | None" = None,
+    compensation: Table | None = None,
     dataset: int | None = None,
     gate: PathLike | None = None,
     gate_population: str | None = None,
@@ -176,11 +173,11 @@ def rank_differences(
     a: SampleLike,
     b: SampleLike,
     *,
-    markers: "Markers | None" = None,
-    panel: "PanelTable | None" = None,
+    markers: Markers | None = None,
+    panel: PanelTable | None = None,
     transform: TransformName = "auto",
     cofactor: Cofactor | None = None,
-    compensation: "Table | None" = None,
+    compensation: Table | None = None,
     dataset: int | None = None,
     gate: PathLike | None = None,
     gate_population: str | None = None,
@@ -215,22 +212,22 @@ def rank_differences(
 
 @documented
 def sample_distances(
-    samples: "Samples | SpadeResult",
+    samples: Samples | SpadeResult,
     *,
-    markers: "Markers | None" = None,
+    markers: Markers | None = None,
     bins: int | None = None,
     seed: int = 0,
-    design: "Design | None" = None,
+    design: Design | None = None,
     color_by: str | None = None,
-    panel: "PanelTable | None" = None,
+    panel: PanelTable | None = None,
     transform: TransformName = "auto",
     cofactor: Cofactor | None = None,
-    compensation: "Table | None" = None,
+    compensation: Table | None = None,
     dataset: int | None = None,
     gate: PathLike | None = None,
     gate_population: str | None = None,
     backend: BackendName = "auto",
-    client: "Client | None" = None,
+    client: DaskClient | None = None,
     progress: bool = False,
     out: PathLike | None = None,
     figures: FigureFormat = "png",

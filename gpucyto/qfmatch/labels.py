@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,9 +21,9 @@ from gpucyto.qfmatch.unlabelled import DBM_MARKERS, shared_in_memory
 from gpucyto.runtime.copies import LABEL_CHANNEL, POPULATION_CHANNEL
 from gpucyto.spade.model import SpadeResult
 
-SampleLabels: TypeAlias = ArrayLike | str | SpadeResult | None
-BatchLabels: TypeAlias = Sequence[SampleLabels] | Mapping[str, SampleLabels] | str | SpadeResult | None
-LabelSource: TypeAlias = Labels | str | SharedPopulations | None  # a text names a column. None is yet to be clustered.
+type SampleLabels = ArrayLike | str | SpadeResult | None
+type BatchLabels = Sequence[SampleLabels] | Mapping[str, SampleLabels] | str | SpadeResult | None
+type LabelSource = Labels | str | SharedPopulations | None  # a text names a column. None is yet to be clustered.
 
 
 def label_columns(labels: object) -> list[str]:

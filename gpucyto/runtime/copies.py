@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -95,7 +95,7 @@ class StoredLabels(Sequence[Array]):
     stamps: tuple[Stamp | None, ...]  # of the files as the result found them
 
     @classmethod
-    def of_files(cls, paths: Sequence[Path]) -> "StoredLabels":
+    def of_files(cls, paths: Sequence[Path]) -> Self:
         """A run's tables are still of use when its copies have been removed to save room."""
         return cls(tuple(paths), tuple(Stamp.of(path) if path.exists() else None for path in paths))
 

@@ -4,18 +4,17 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from itertools import islice
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from gpucyto.errors import BackendError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 QUEUED_PER_THREAD = 2  # on a cluster: enough that no worker waits, and few enough that the queue stays small
 
 
 class Executor(Protocol):
-    def map(self, task: Callable[[Item], Result], items: Mapping[int, Item]) -> Iterator[tuple[int, Result]]:
+    def map[Item, Result](
+        self, task: Callable[[Item], Result], items: Mapping[int, Item]
+    ) -> Iterator[tuple[int, Result]]:
         """Yield each key with `task(item)`, in any order."""
 
 
@@ -25,7 +24,9 @@ class InProcess:
     def __init__(self, in_flight: int = 2) -> None:
         self.in_flight = in_flight
 
-    def map(self, task: Callable[[Item], Result], items: Mapping[int, Item]) -> Iterator[tuple[int, Result]]:
+    def map[Item, Result](
+        self, task: Callable[[Item], Result], items: Mapping[int, Item]
+    ) -> Iterator[tuple[int, Result]]:
         if len(items) == 1:
             yield from ((key, task(item)) for key, item in items.items())
             return
@@ -53,7 +54,9 @@ class OnDask:
     def __init__(self, client: Any) -> None:
         self.client = client
 
-    def map(self, task: Callable[[Item], Result], items: Mapping[int, Item]) -> Iterator[tuple[int, Result]]:
+    def map[Item, Result](
+        self, task: Callable[[Item], Result], items: Mapping[int, Item]
+    ) -> Iterator[tuple[int, Result]]:
         from distributed import KilledWorker, as_completed
 
         # Submitted, not scattered: the scheduler keeps the one copy sent, and can replace a dead worker's.
@@ -103,5 +106,5 @@ def _unbox(box: _Box) -> Any:
     return box.content
 
 
-def _call(task: Callable[[Any], Result], item: _Box) -> Result:
+def _call[Result](task: Callable[[Any], Result], item: _Box) -> Result:
     return task(item.content)

@@ -11,15 +11,13 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from filelock import FileLock, Timeout
 
 from gpucyto.errors import InputError, WriteError
 from gpucyto.io.files import PARTIAL, reading, write_text, writing
-
-Stored = TypeVar("Stored")
 
 RECORD = "run.json"  # written last, so a folder without it is unfinished
 WORK = ".unfinished"  # holds the claim and the checkpoints
@@ -75,7 +73,7 @@ class RunFolder:
     def holds(self, name: str) -> bool:
         return (self.work / f"{name}.npz").exists()
 
-    def load(self, name: str, kind: type[Stored]) -> Stored:
+    def load[Stored](self, name: str, kind: type[Stored]) -> Stored:
         with np.load(self.work / f"{name}.npz") as stored:
             return kind(**{key: stored[key][()] for key in stored if key != "checksums"})
 

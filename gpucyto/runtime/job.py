@@ -11,7 +11,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, get_args
+from typing import Any, NamedTuple, get_args
 
 import pandas as pd
 import xxhash
@@ -20,18 +20,12 @@ from gpucyto.engine.select import cpu_backend, get_backend
 from gpucyto.errors import check_choice
 from gpucyto.io.files import changed_error
 from gpucyto.io.objects import as_float32
-from gpucyto.options import BackendName, FigureFormat, LabelFiles, Options, PathLike
+from gpucyto.options import BackendName, DaskClient, FigureFormat, LabelFiles, Options, PathLike
 from gpucyto.preprocess.recipe import Batch, Input, Recipe, Values
 from gpucyto.runtime.copies import Copies
 from gpucyto.runtime.executors import Executor, InProcess, OnDask
 from gpucyto.runtime.folder import RunFolder, open_folder
 from gpucyto.runtime.progress import show_progress
-
-if TYPE_CHECKING:
-    from distributed import Client
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 SAMPLES_PER_GPU = 4  # in flight at once, since the host's share of a sample takes longer than the GPU's
 
@@ -43,7 +37,7 @@ class RunOptions(Options):
     """Where a run computes and what it writes. None of this changes its answer."""
 
     backend: BackendName = "auto"
-    client: "Client | None" = None
+    client: DaskClient | None = None
     progress: bool = False
     out: PathLike | None = None
     figures: FigureFormat = "png"
@@ -119,7 +113,9 @@ class Job:
         if unread := [each for each in inputs if each.source.name not in self.checksums]:
             self.gather("Checking", _ignore, unread)
 
-    def step(self, stage: str, task: Callable[[Item], Result], item: Item, checkpoint: type[Result]) -> Result:
+    def step[Item, Result](
+        self, stage: str, task: Callable[[Item], Result], item: Item, checkpoint: type[Result]
+    ) -> Result:
         """A stage of one call."""
         if self.folder and self.folder.holds(stage):
             log.info(f"{stage} was done earlier")
@@ -130,7 +126,7 @@ class Job:
             self.folder.store(stage, result, {})
         return result
 
-    def map(
+    def map[Result](
         self,
         stage: str,
         task: Callable[..., Result],
@@ -165,7 +161,7 @@ class Job:
                 advance(source.size)
                 yield index, result
 
-    def gather(
+    def gather[Result](
         self,
         stage: str,
         task: Callable[..., Result],
@@ -179,10 +175,10 @@ class Job:
         results = dict(self.map(stage, task, inputs, extras=extras, checkpoint=checkpoint, copies=copies))
         return [results[index] for index in range(len(inputs))]
 
-    def _call(self, task: Callable[[Item], Result], item: Item) -> Result:
+    def _call[Item, Result](self, task: Callable[[Item], Result], item: Item) -> Result:
         return dict(self.executor.map(task, {0: item}))[0]
 
-    def _reading(self, task: Callable[..., Result], *, for_copies: bool) -> "_ReadAndRun[Result]":
+    def _reading[Result](self, task: Callable[..., Result], *, for_copies: bool) -> "_ReadAndRun[Result]":
         assert self.recipe, "a job with no batch has no samples to read"
         exact = for_copies and bool(self.out) and self.options.label_files == "fcs"
         return _ReadAndRun(self.recipe, task, exact, with_checksum=bool(self.folder), may_keep_none=self.may_keep_none)
@@ -244,7 +240,7 @@ class _Receipt(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _ReadAndRun(Generic[Result]):
+class _ReadAndRun[Result]:
     """What runs where the sample is read: the recipe, and then the task."""
 
     recipe: Recipe

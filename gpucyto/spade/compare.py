@@ -27,7 +27,7 @@ def compare(
     reference: str | int,
     condition: str | int | None = None,
     paired_by: str | None = None,
-    design: "Design | None" = None,
+    design: Design | None = None,
     by_node: bool = False,
     markers: Sequence[str] | None = None,
     least_events: int = LEAST_EVENTS,

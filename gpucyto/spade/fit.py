@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -15,6 +14,7 @@ from gpucyto.options import (
     BackendName,
     ClusteringName,
     Cofactor,
+    DaskClient,
     Design,
     FigureFormat,
     Groups,
@@ -38,24 +38,21 @@ from gpucyto.spade.steps.downsample import DIAGNOSTICS, Downsampled, Pooled, dow
 from gpucyto.spade.steps.settings import Settings, make_settings
 from gpucyto.spade.steps.tree import Tree, fit_tree
 
-if TYPE_CHECKING:
-    from distributed import Client
-
 
 @documented
 def fit_spade(
     samples: Samples,
     *,
-    markers: "Markers | None" = None,
+    markers: Markers | None = None,
     k: int = 200,
     seed: int = 0,
     preset: Preset = "default",
-    design: "Design | None" = None,
-    groups: "Groups | None" = "auto",
-    panel: "PanelTable | None" = None,
+    design: Design | None = None,
+    groups: Groups | None = "auto",
+    panel: PanelTable | None = None,
     transform: TransformName = "auto",
     cofactor: Cofactor | None = None,
-    compensation: "Table | None" = None,
+    compensation: Table | None = None,
     dataset: int | None = None,
     gate: PathLike | None = None,
     gate_population: str | None = None,
@@ -71,7 +68,7 @@ def fit_spade(
     upsampling: UpsamplingName | None = None,
     tree: TreeName | None = None,
     backend: BackendName = "auto",
-    client: "Client | None" = None,
+    client: DaskClient | None = None,
     progress: bool = False,
     out: PathLike | None = None,
     figures: FigureFormat = "png",
@@ -115,11 +112,7 @@ def fit_spade(
 
 
 def run_spade(
-    batch: Batch,
-    settings: Settings,
-    options: RunOptions,
-    design: "Design | None" = None,
-    groups: "Groups | None" = "auto",
+    batch: Batch, settings: Settings, options: RunOptions, design: Design | None = None, groups: Groups | None = "auto"
 ) -> SpadeResult:
     if settings.k > sum(batch.sizes):
         raise InputError(f"k is {settings.k:,}, but the samples have only {sum(batch.sizes):,} events. Lower k.")

@@ -74,7 +74,7 @@ def read_tables(folder: Path, kind: type[FittedTree], labels_of: Callable[[list[
     model = kind.load(folder)
     nodes = read_written_table(folder / "nodes.csv", text=["sample"])
     diagnostics = read_written_table(folder / "samples.csv", text=["sample", "file"]).set_index("sample")
-    diagnostics["flags"] = diagnostics["flags"].fillna("").astype(str) if "flags" in diagnostics else ""
+    diagnostics["flags"] = diagnostics["flags"].astype(str).fillna("") if "flags" in diagnostics else ""
     expected = pd.MultiIndex.from_product([diagnostics.index, range(1, model.tree.k + 1)])
     if "node" not in nodes or not expected.equals(pd.MultiIndex.from_frame(nodes[["sample", "node"]])):
         raise InputError(f"{folder / 'nodes.csv'} has been changed: it needs a row per sample and node, in order.")

@@ -1,7 +1,7 @@
 """The `groups` option: the tree's populations, a number of them, or the user's own table."""
 
 from numbers import Integral
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import pandas as pd
 
@@ -10,10 +10,10 @@ from gpucyto.io.design import read_groups
 from gpucyto.options import Groups
 from gpucyto.spade.saved import FittedTree
 
-CheckedGroups: TypeAlias = "pd.Series | int | Literal['auto'] | None"
+type CheckedGroups = pd.Series | int | Literal["auto"] | None
 
 
-def checked_groups(groups: "Groups | None", k: int) -> CheckedGroups:
+def checked_groups(groups: Groups | None, k: int) -> CheckedGroups:
     """With a table read, which can be done before there is a tree."""
     if groups is None:
         return None

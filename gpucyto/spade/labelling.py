@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -32,7 +32,7 @@ class Annotations:
     groups: CheckedGroups
 
     @classmethod
-    def read(cls, design: "Design | None", groups: "Groups | None", batch: Batch, k: int) -> "Annotations":
+    def read(cls, design: Design | None, groups: Groups | None, batch: Batch, k: int) -> Self:
         samples = None if design is None else read_design(design, batch.paths)
         return cls(samples, checked_groups(groups, k))
 

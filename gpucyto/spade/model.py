@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import pandas as pd
 
@@ -12,6 +12,7 @@ from gpucyto.io.sources import Samples
 from gpucyto.options import (
     BackendName,
     Cofactor,
+    DaskClient,
     Design,
     FigureFormat,
     Groups,
@@ -33,7 +34,6 @@ from gpucyto.spade.tables import SpadeTables
 
 if TYPE_CHECKING:
     from anndata import AnnData
-    from distributed import Client
 
 
 @documented
@@ -41,17 +41,17 @@ def apply_tree(
     tree: "SpadeModel | SpadeResult | PathLike",
     samples: Samples,
     *,
-    design: "Design | None" = None,
-    groups: "Groups | None" = "auto",
-    panel: "PanelTable | None" = None,
+    design: Design | None = None,
+    groups: Groups | None = "auto",
+    panel: PanelTable | None = None,
     transform: TransformName = "auto",
     cofactor: Cofactor | None = None,
-    compensation: "Table | None" = None,
+    compensation: Table | None = None,
     dataset: int | None = None,
     gate: PathLike | None = None,
     gate_population: str | None = None,
     backend: BackendName = "auto",
-    client: "Client | None" = None,
+    client: DaskClient | None = None,
     progress: bool = False,
     out: PathLike | None = None,
     figures: FigureFormat = "png",
@@ -148,7 +148,7 @@ class SpadeResult(SpadeTables):
     compare = compare
 
     @classmethod
-    def of(cls, tables: SpadeTables) -> "SpadeResult":
+    def of(cls, tables: SpadeTables) -> Self:
         """:meta private:"""
         return cls(**{name: getattr(tables, name) for name in tables.__dataclass_fields__})
 

@@ -35,7 +35,7 @@ def plot_tree(
     *,
     sample: str | None = None,
     fold: bool = False,
-    groups: "Groups | bool | None" = True,
+    groups: Groups | bool | None = True,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the tree, with nodes sized by their share of the events. Empty nodes are grey.
@@ -124,7 +124,7 @@ def plot_heatmap(
     markers: Sequence[str] | None = None,
     *,
     sample: str | None = None,
-    groups: "Groups | bool | None" = None,
+    groups: Groups | bool | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the median of each marker in each node or, with `groups`, in each population beside its size.
@@ -243,7 +243,7 @@ def save_figure(
     sample: str | None = None,
     fold: bool = False,
     heatmap: bool = False,
-    groups: "Groups | bool | None" = True,
+    groups: Groups | bool | None = True,
 ) -> None:
     """Write the heatmap, a grid of several markers, or else the tree."""
     if heatmap and fold:
@@ -295,7 +295,7 @@ def tree_shape(result: SpadeTables, row: int | None) -> TreeShape:
     )
 
 
-def _groups(result: SpadeTables, groups: "Groups | bool | None") -> pd.Series | None:
+def _groups(result: SpadeTables, groups: Groups | bool | None) -> pd.Series | None:
     if groups is True or (isinstance(groups, str) and groups == "auto"):
         return result.groups
     return None if groups is False else groups_of(result.model, checked_groups(groups, result.k))

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -17,6 +16,7 @@ from gpucyto.options import (
     BackendName,
     ClusteringName,
     Cofactor,
+    DaskClient,
     Markers,
     PanelTable,
     PathLike,
@@ -34,9 +34,6 @@ from gpucyto.spade.model import SpadeResult
 from gpucyto.spade.steps.settings import make_settings
 from gpucyto.stats.agreement import adjusted_rand
 
-if TYPE_CHECKING:
-    from distributed import Client
-
 EVENT_PAIRS = 20_000
 
 
@@ -45,14 +42,14 @@ def noise_robustness(
     samples: Samples,
     levels: Sequence[float] = (0, 0.05, 0.1, 0.2),
     *,
-    markers: "Markers | None" = None,
+    markers: Markers | None = None,
     k: int = 200,
     seed: int = 0,
     preset: Preset = "default",
-    panel: "PanelTable | None" = None,
+    panel: PanelTable | None = None,
     transform: TransformName = "auto",
     cofactor: Cofactor | None = None,
-    compensation: "Table | None" = None,
+    compensation: Table | None = None,
     dataset: int | None = None,
     gate: PathLike | None = None,
     gate_population: str | None = None,
@@ -68,7 +65,7 @@ def noise_robustness(
     upsampling: UpsamplingName | None = None,
     tree: TreeName | None = None,
     backend: BackendName = "auto",
-    client: "Client | None" = None,
+    client: DaskClient | None = None,
     progress: bool = False,
 ) -> pd.DataFrame:
     """Compare a tree with trees built from another seed, after adding Gaussian noise. The samples are held in memory.
@@ -118,16 +115,16 @@ def noise_robustness(
 @documented
 def marker_robustness(
     samples: Samples,
-    marker_sets: "Sequence[Markers]",
+    marker_sets: Sequence[Markers],
     *,
-    markers: "Markers | None" = None,
+    markers: Markers | None = None,
     k: int = 200,
     seed: int = 0,
     preset: Preset = "default",
-    panel: "PanelTable | None" = None,
+    panel: PanelTable | None = None,
     transform: TransformName = "auto",
     cofactor: Cofactor | None = None,
-    compensation: "Table | None" = None,
+    compensation: Table | None = None,
     dataset: int | None = None,
     gate: PathLike | None = None,
     gate_population: str | None = None,
@@ -143,7 +140,7 @@ def marker_robustness(
     upsampling: UpsamplingName | None = None,
     tree: TreeName | None = None,
     backend: BackendName = "auto",
-    client: "Client | None" = None,
+    client: DaskClient | None = None,
     progress: bool = False,
 ) -> pd.DataFrame:
     """Compare the tree on `markers` with trees built on other markers.
@@ -175,7 +172,7 @@ def marker_robustness(
     reading = Reading.of(arguments)
     sources = Opener(dataset).open_all(samples)
 
-    def fit(markers: "Markers | None") -> SpadeResult:
+    def fit(markers: Markers | None) -> SpadeResult:
         return run_spade(open_batch(sources, replace(reading, markers=markers)), settings, options, groups=None)
 
     original = fit(markers)

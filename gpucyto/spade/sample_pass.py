@@ -5,7 +5,7 @@ that stay in the cache from their transform to their sums.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -48,7 +48,7 @@ def _label(linear: Array, sample: Values, tree: Tree, groups: Array, engine: Bac
     kept = None if sample.kept is None else xp.asarray(sample.kept)
     labels = xp.zeros(len(linear), np.int32)
 
-    def label_run(rows: slice) -> tuple[Array, Array]:
+    def label_run(rows: slice) -> tuple[Array, Any]:
         inside = slice(None) if kept is None else kept[rows]
         scaled = apply_transforms(loops.take_columns(linear[rows][inside], columns), transforms)
         nodes, distances = tree.upsample(xp.ascontiguousarray(scaled[:, : tree.centers.shape[1]]), engine)

@@ -5,7 +5,7 @@ import os
 import tempfile
 import zipfile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from gpucyto.spade.tables import SpadeTables
 if TYPE_CHECKING:
     from anndata import AnnData
 
-Run: TypeAlias = "SpadeTables | PathLike | AnnData"
+type Run = SpadeTables | PathLike | AnnData
 
 
 def tables_of(run: Run, kind: type[FittedTree] = FittedTree, key: str = "spade") -> SpadeTables:

@@ -129,7 +129,7 @@ class SpadeTables:
         return self._by_node(self.nodes.iloc[:, find_name(column, list(self.nodes), "the table of nodes")])
 
     def fold_changes(
-        self, design: "Design | None" = None, *, by_group: bool = False, least_events: int = LEAST_EVENTS
+        self, design: Design | None = None, *, by_group: bool = False, least_events: int = LEAST_EVENTS
     ) -> pd.DataFrame:
         """Each sample against its own reference: a row per sample and node, and a ``fold_`` column per marker.
 
@@ -152,7 +152,7 @@ class SpadeTables:
             raise InputError("The run was given no groups.")
         return Statistics.of(self.group_statistics, len(self.diagnostics))
 
-    def reference_pairs(self, design: "Design | None" = None) -> Pairs:
+    def reference_pairs(self, design: Design | None = None) -> Pairs:
         """:meta private:"""
         samples = self.design_or(design)
         if samples is None or not samples["reference"].any():
@@ -160,7 +160,7 @@ class SpadeTables:
         references = samples["reference"][samples["reference"] != ""]
         return Pairs(*map(self.diagnostics.index.get_indexer, (references.index, references)))
 
-    def design_or(self, other: "Design | None") -> pd.DataFrame | None:
+    def design_or(self, other: Design | None) -> pd.DataFrame | None:
         """Another design table, if one is given, lined up with the samples. Or else the run's own.
 
         :meta private:

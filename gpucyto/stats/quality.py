@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,7 @@ class UsualSample:
     gate_percent: float
 
     @classmethod
-    def of(cls, samples: pd.DataFrame, distributions: pd.DataFrame, markers: Sequence[str]) -> "UsualSample":
+    def of(cls, samples: pd.DataFrame, distributions: pd.DataFrame, markers: Sequence[str]) -> Self:
         usual = distributions.groupby("marker")[["p1", BRIGHT_CELLS, "p99"]].median().loc[list(markers)].astype(float)
         widest = float((usual["p99"] - usual["p1"]).quantile(0.9))
         used = samples[_events_used(samples) > 0]

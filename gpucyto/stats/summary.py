@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ class Summary:
     @classmethod
     def of(
         cls, counts: Array, moments: Array, middles: Array, sizes: Array, groups: Array, transforms: Sequence[Transform]
-    ) -> "Summary":
+    ) -> Self:
         """Raw medians are on the linear scale, and the rest on the transformed one.
 
         `counts` and `moments` (see `host.moment_sums`) have a row for each label from 0, and `groups` gives its group.
@@ -62,7 +63,7 @@ class Statistics:
     waiting: Sequence[Callable[[], Array]] = ()  # fetches a sample's values, as [column, label]
 
     @classmethod
-    def of(cls, table: pd.DataFrame, samples: int) -> "Statistics":
+    def of(cls, table: pd.DataFrame, samples: int) -> Self:
         """Of a table in memory."""
         columns = table.columns[table.columns.str.startswith("median_")]
         return cls(samples, table, {column.removeprefix("median_"): table[column].to_numpy for column in columns})

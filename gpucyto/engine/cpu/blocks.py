@@ -1,7 +1,7 @@
 """Points regrouped for SIMD, in blocks of 64, marker by marker, and the contract's sums over a block."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -29,7 +29,7 @@ class Workspace(NamedTuple):
     values: Array  # float32 [lane]
 
     @classmethod
-    def allocate(cls, markers: int) -> "Workspace":
+    def allocate(cls, markers: int) -> Self:
         queries, others = aligned((2, markers, LANES), np.float32)
         return cls(queries, others, np.empty(LANES, np.int64), aligned((LANES,), np.float32))
 

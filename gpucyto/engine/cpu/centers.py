@@ -6,7 +6,7 @@ reference leads by more than that has its answer, and only its distance is compu
 compared with every reference by the contract.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -36,10 +36,10 @@ class Centers(NamedTuple):
     blocks: Array  # the same, gathered
     doubled: Array  # -2 r, padded to a multiple of TOGETHER
     squares: Array  # |r|^2, and infinite in the padding
-    largest_square: float
+    largest_square: np.float32
 
     @classmethod
-    def of(cls, points: Array) -> "Centers":
+    def of(cls, points: Array) -> Self:
         padded = -(-len(points) // TOGETHER) * TOGETHER
         doubled = np.zeros((padded, points.shape[1]), np.float32)
         squares = np.full(padded, np.inf, np.float32)

@@ -9,7 +9,7 @@ computed by the contract. Data that the grid fits badly (a far outlier) is only 
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class Grid(NamedTuple):
     squared: bool  # whether it serves sums of squares, or else Manhattan distances
 
     @classmethod
-    def over(cls, low: Array, high: Array, squared: bool) -> "Grid":
+    def over(cls, low: Array, high: Array, squared: bool) -> Self:
         """The finest on which the box's diagonal, with half a step of rounding per marker, stays under the ceiling."""
         diagonal = float(np.linalg.norm(high.astype(np.float64) - low, 2 if squared else 1))
         steps = (ROOT_CEILING if squared else CEILING) - 1 - len(low)

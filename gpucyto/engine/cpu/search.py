@@ -11,7 +11,7 @@ estimates are all surely inside or surely outside the limit is settled by them. 
 distance contract says. So neither the boxes nor the estimates can change an answer: they only save work.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -37,7 +37,7 @@ class Scratch(NamedTuple):
     scores: Array  # float32, a lane for each reference of a block
 
     @classmethod
-    def allocate(cls) -> "Scratch":
+    def allocate(cls) -> Self:
         return cls(*(np.zeros(LANES, dtype) for dtype in (np.float32, np.uint32, np.uint32, np.float32)))
 
 
@@ -54,7 +54,7 @@ class Best(NamedTuple):
     spare: Array  # [room]
 
     @classmethod
-    def allocate(cls, queries: int, k: int) -> "Best":
+    def allocate(cls, queries: int, k: int) -> Self:
         room = k if k <= LONGEST_IN_ORDER else 2 * k
         keys = np.full((queries, room), NO_KEY)
         return cls(k, keys, np.full(queries, NO_KEY), np.zeros(queries, np.int64), np.empty(room, np.int32))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from copy import copy
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,14 +14,12 @@ from gpucyto.engine.cuda.launch import NO_KEY, Kernels, compiled
 from gpucyto.engine.cuda.source import Tile
 from gpucyto.options import BackendName
 
-Method = TypeVar("Method", bound=Callable[..., Any])
-
 CHUNK_VALUES = 1 << 26  # 4-byte values in any one device array; also keeps indices within a key's 32 bits
 SMALLEST_CHUNK = 1 << 10
 LAUNCH_WORK = 1 << 38  # marker differences: under a second on a small GPU, so that no display's watchdog ends it
 
 
-def _within_memory(method: Method) -> Method:
+def _within_memory[Method: Callable[..., Any]](method: Method) -> Method:
     """Start a call again with smaller chunks whenever the GPU runs out of memory. Later calls start afresh."""
 
     @wraps(method)

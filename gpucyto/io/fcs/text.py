@@ -3,11 +3,9 @@
 import re
 from collections.abc import Hashable, Iterator
 from functools import lru_cache
-from typing import Any, BinaryIO, NamedTuple, TypeVar
+from typing import Any, BinaryIO, NamedTuple
 
 from gpucyto.errors import InputError
-
-Value = TypeVar("Value", bound=Hashable)
 
 HEADER_BYTES = 58
 VERSIONS = ("FCS2.0", "FCS3.0", "FCS3.1", "FCS3.2")
@@ -97,7 +95,7 @@ def split_keywords(text: str) -> dict[str, str]:
     return keywords
 
 
-def shared(value: Value) -> Value:
+def shared[Value: Hashable](value: Value) -> Value:
     """An equal value from a recent file, if there is one. A batch's files say mostly the same, and it is held once."""
     return _recent(value)
 

@@ -5,14 +5,14 @@ import os
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from gpucyto.errors import InputError
 from gpucyto.preprocess.gates.expression import Expression, SampleExpression
 from gpucyto.preprocess.gates.gating_file import MAX_BYTES, SUFFIXES, GatingFile, SampleGates
 
-Gate: TypeAlias = Expression | GatingFile
-SampleGate: TypeAlias = SampleExpression | SampleGates
+type Gate = Expression | GatingFile
+type SampleGate = SampleExpression | SampleGates
 
 
 def parse_gate(gate: object, population: str | None, saved: Gate | None = None) -> Gate | None:

@@ -14,7 +14,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -54,7 +54,7 @@ class Operation(NamedTuple):
     operands: "tuple[Node, ...]"
 
 
-Node: TypeAlias = Operation | str | float  # a text names a channel
+type Node = Operation | str | float  # a text names a channel
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Expression:
     root: Node
 
     @classmethod
-    def parse(cls, text: str) -> "Expression":
+    def parse(cls, text: str) -> Self:
         if len(text) > MAX_CHARACTERS:
             raise InputError(f"The gate has {len(text):,} characters. The limit is {MAX_CHARACTERS:,}.")
         return cls(text.strip(), _Parser(text).whole())

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -35,7 +35,7 @@ class GatingFile:
     population: str
 
     @classmethod
-    def read(cls, path: Path, population: str) -> "GatingFile":
+    def read(cls, path: Path, population: str) -> Self:
         with reading(path) as file:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -24,7 +24,7 @@ class GateView:
     cuts: list[Cut]  # each has its states
 
     @classmethod
-    def of(cls, gate: str, samples: Sequence[tuple[list[Cut], Array]]) -> "GateView":
+    def of(cls, gate: str, samples: Sequence[tuple[list[Cut], Array]]) -> Self:
         """From each sample's cuts and kept events. A sample that a workspace gates by other steps is left out."""
         steps = _steps(samples[0][0])
         alike = [(cuts, kept) for cuts, kept in samples if _steps(cuts) == steps]

@@ -12,6 +12,7 @@ measured.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -44,7 +45,7 @@ class Alignment:
     offsets: Array
 
     @classmethod
-    def none(cls, markers: int) -> "Alignment":
+    def none(cls, markers: int) -> Self:
         return cls(np.ones(markers, np.float32), np.zeros(markers, np.float32))
 
     def __call__(self, points: Array) -> Array:
@@ -83,7 +84,7 @@ class _Landmarks:
     range: float
 
     @classmethod
-    def of(cls, cells: Array, engine: Backend) -> "_Landmarks":
+    def of(cls, cells: Array, engine: Backend) -> Self:
         count = min(LANDMARKS, max(len(distinct_rows(cells)[0]) // CELLS_PER_LANDMARK, 1))
         clusters = ward_clusters(cells, count, backend=engine) - 1
         centers = move_to_means(np.zeros((count, cells.shape[1])), cells, clusters, engine)

@@ -11,6 +11,7 @@ adjoin, and stay wide enough for a change of instrument where they do not.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -71,12 +72,12 @@ class Closeness:
     noise_errors: float = NOISE_ERRORS
 
     @classmethod
-    def of(cls, populations: Populations, rule: RefusalRule | None, *, as_published: bool = False) -> "Closeness":
+    def of(cls, populations: Populations, rule: RefusalRule | None, *, as_published: bool = False) -> Self:
         measured = populations if as_published else populations.well_measured()
         ranges = marker_ranges(measured)
         return cls(rule, as_published, ranges, np.median(measured.variances, axis=0), np.zeros_like(ranges))
 
-    def tightened(self, samples: Sequence[Populations]) -> "Closeness":
+    def tightened(self, samples: Sequence[Populations]) -> Self:
         """With limits that suit how near to each other these samples' own populations lie."""
         if self.rule is None or self.as_published:
             return self
@@ -93,7 +94,7 @@ class Closeness:
             rule = RefusalRule(factor * rule.max_range_share, factor * rule.max_sd, tightens=False)
         return replace(self, rule=rule, adjoining=factor < 1)
 
-    def after(self, drift: Array) -> "Closeness":
+    def after(self, drift: Array) -> Self:
         return replace(self, drift=drift)
 
     def too_far(self, populations: Populations, first: int, second: int) -> Gap | None:

@@ -5,7 +5,7 @@ So one product H d H' of all the histograms gives the distance between any two m
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,7 +30,7 @@ class QuadraticForm:
     products: Array
 
     @classmethod
-    def of(cls, counts: Any, centers: Array, engine: Backend) -> "QuadraticForm":
+    def of(cls, counts: Any, centers: Array, engine: Backend) -> Self:
         """`counts` has a row per histogram. It may be a sparse array."""
         # D is unchanged by scaling, and a power of two is exact: it keeps squares inside float32's range.
         scaled = np.ldexp(centers, 8 - np.frexp(np.abs(centers).max())[1])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -45,7 +45,7 @@ class Populations:
     def take(self, members: Array) -> "Populations":
         return Populations(*(values[members] for values in vars(self).values()))
 
-    def moved(self, by: Array) -> "Populations":
+    def moved(self, by: Array) -> Self:
         return replace(self, means=self.means + by)
 
     def well_measured(self) -> "Populations":

@@ -1,6 +1,6 @@
 """Quick random partitions of the cells into small clusters, from which populations are put together."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -23,7 +23,7 @@ class Chance(NamedTuple):
     tickets: Array  # of the sparse cells
 
     @classmethod
-    def draw(cls, pooled: Pooled, rng: np.random.Generator) -> "Chance":
+    def draw(cls, pooled: Pooled, rng: np.random.Generator) -> Self:
         count = max(min(CLUSTERS, len(pooled.uniform) // CELLS_PER_CLUSTER) // 2, 2)
         common = _with_replacement(len(pooled.uniform), count * CELLS_PER_CLUSTER, rng)
         sparse = _with_replacement(len(pooled.pool), count * POOLED_PER_CLUSTER, rng)
