@@ -20,13 +20,13 @@ ENTRYPOINT ["gpucyto"]
 CMD ["doctor"]
 
 FROM base AS cpu
-RUN sh /src/docker/install.sh /opt/gpucyto anndata,dask,flowkit
+RUN sh /src/docker/install.sh /opt/gpucyto anndata,dask
 USER 1000
 
 FROM base AS cuda
 ARG CUDA=13
 ENV NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility
-RUN sh /src/docker/install.sh /opt/gpucyto "anndata,flowkit,cuda$CUDA,dask-cuda"
+RUN sh /src/docker/install.sh /opt/gpucyto "anndata,cuda$CUDA,dask-cuda"
 USER 1000
 
 FROM base AS rapids

@@ -26,6 +26,26 @@ class Spillover:
     origin: str
 
 
+@dataclass(frozen=True)
+class Spectra:
+    """The matrix of a gating file. Each row holds what a dye adds to each detector, of which there may be more."""
+
+    dyes: tuple[str, ...]
+    detectors: tuple[str, ...]
+    rows: tuple[tuple[float, ...], ...]
+
+    def __post_init__(self) -> None:
+        lengths = [len(row) for row in self.rows]
+        if not 0 < len(self.dyes) <= len(self.detectors) or lengths != [len(self.detectors)] * len(self.dyes):
+            raise ValueError("its matrix needs a row for each dye, and a number in it for each detector")
+
+    def detector_of(self, name: str) -> str:
+        """The one that a dye is named after, or else is brightest in. Any other name is a channel's already."""
+        if name in self.detectors or name not in self.dyes:
+            return name
+        return self.detectors[np.argmax(self.rows[self.dyes.index(name)])]
+
+
 def spillover_names(keywords: Mapping[str, str]) -> list[str]:
     """The channels of a file's matrix, however damaged the rest of it is."""
     return _keyword(keywords)[1]

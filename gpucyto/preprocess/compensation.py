@@ -19,7 +19,7 @@ from gpucyto.engine.arrays import Array, slices
 from gpucyto.engine.threads import thread_map
 from gpucyto.errors import InputError, warn
 from gpucyto.io.sources import Source
-from gpucyto.io.spillover import Spillover, keyword_spillover, read_spillover, spillover_names
+from gpucyto.io.spillover import Spectra, Spillover, keyword_spillover, read_spillover, spillover_names
 from gpucyto.preprocess.lookup import find_column
 from gpucyto.preprocess.names import Column, simple
 from gpucyto.preprocess.shapes import negative_widths
@@ -37,7 +37,16 @@ MAJORITY = 2  # times as many, of events within a detector and of detectors with
 class Compensation:
     description: str
     columns: tuple[int, ...] = ()
-    inverse: Array | None = None
+    inverse: Array | None = None  # a row for each of the columns, and a column for each of the dyes
+    dyes: tuple[int, ...] = ()  # the columns that are replaced: all of them, unless there are more detectors than dyes
+    was_applied: bool = False  # before the file was written, as its values show
+
+    def weights_of(self, column: int) -> dict[int, float]:
+        """The stored columns whose weighted sum is one compensated column."""
+        if self.inverse is None or column not in self.dyes:
+            return {column: 1.0}
+        weights = self.inverse[:, self.dyes.index(column)].tolist()
+        return {at: weight for at, weight in zip(self.columns, weights, strict=True) if weight}
 
     def apply(self, events: Array) -> Array:
         if self.inverse is None:
@@ -49,9 +58,10 @@ class Compensation:
         unmix = csr_array(self.inverse.T.astype(np.float64))
         out = events.copy()
         columns = list(self.columns)
+        dyes = list(self.dyes)
 
         def compensate(rows: slice) -> None:
-            out[rows, columns] = (unmix @ events[rows].T[columns].astype(np.float64)).T
+            out[rows, dyes] = (unmix @ events[rows].T[columns].astype(np.float64)).T
 
         thread_map(compensate, slices(len(events), 2048))
         return out
@@ -73,7 +83,7 @@ def planned_compensation(source: Source, columns: Sequence[Column], spillover: S
     """What the option and the keywords call for in a raw sample, before its values are asked."""
     if isinstance(spillover, Spillover):
         return _from_matrix(source, columns, spillover)
-    return Compensation("none") if spillover == "none" else _from_keywords(source)
+    return Compensation("none") if spillover == "none" else from_keywords(source)
 
 
 def unless_already_applied(
@@ -93,7 +103,9 @@ def unless_already_applied(
             warn(f"{source} looks as if it is already compensated. {spillover.origin} is applied to it, as asked.")
             checked.append(compensation)
         elif applied >= not_applied * MAJORITY:
-            checked.append(Compensation("none: the values show that the file's matrix has been applied"))
+            checked.append(
+                Compensation("none: the values show that the file's matrix has been applied", was_applied=True)
+            )
         elif not any(own_votes):
             checked.append(compensation)  # the batch is mixed, and nothing here is bright enough for it to matter
         else:
@@ -106,7 +118,7 @@ def unless_already_applied(
 
 def _votes(source: Source, compensation: Compensation) -> tuple[int, int]:
     """How many detectors look compensated, and how many look uncompensated."""
-    if compensation.inverse is None:
+    if compensation.inverse is None or compensation.dyes != compensation.columns:
         return 0, 0
     columns = list(compensation.columns)
     probe = source.fetch_probe()
@@ -130,7 +142,7 @@ def _noise(stored: Array) -> Array:
     return np.where(np.isnan(widths), dim, widths)
 
 
-def _from_keywords(source: Source) -> Compensation:
+def from_keywords(source: Source) -> Compensation:
     """The file's own matrix, unless the file says that it has been applied."""
     if _says_compensated(source, spillover_names(source.keywords)):
         return Compensation("none: the file is already compensated")
@@ -141,9 +153,32 @@ def _from_keywords(source: Source) -> Compensation:
         return Compensation("none: no spillover matrix in the file")
     if not spillover.matrix.size:
         return Compensation(f"none: {spillover.origin} names channels but holds no matrix")
+    return _inverted(source, spillover, channel_places(source, spillover.names))
+
+
+def from_spectra(source: Source, spectra: Spectra, origin: str) -> Compensation:
+    """A gating file's matrix, unless the sample says that it is compensated."""
+    places = channel_places(source, spectra.detectors)
+    if _says_compensated(source, [source.channels[at] for at in places if at is not None]):
+        return Compensation("none: the file is already compensated")
+    origin = f"the matrix of {origin}"
+    rows = np.array(spectra.rows)
+    own = [spectra.detectors.index(spectra.detector_of(dye)) for dye in spectra.dyes]
+    if sorted(own) == list(range(len(places))):
+        return _inverted(source, Spillover(spectra.detectors, rows[np.argsort(own)], origin), places)
+    columns = tuple(at for at in places if at is not None)
+    if len(columns) < len(places):
+        raise _lacks_channels(source, origin, spectra.detectors, places)
+    dyes = tuple(columns[at] for at in own)
+    inverse = _inverse(source, rows, dyes, origin)
+    return Compensation(f"{origin}, {len(dyes)} dyes in {len(columns)} detectors", columns, inverse, dyes)
+
+
+def channel_places(source: Source, names: Sequence[str]) -> list[int | None]:
+    """Where the channels are that a matrix or a gating file names. Programs change their case and punctuation."""
     exact = {name: at for at, name in enumerate(source.channels)}
     loose = {str(at + 1): at for at in exact.values()} | {simple(name): at for name, at in exact.items()}
-    return _inverted(source, spillover, [exact.get(name, loose.get(simple(name))) for name in spillover.names])
+    return [exact.get(name, loose.get(simple(name))) for name in names]
 
 
 def _from_matrix(source: Source, columns: Sequence[Column], spillover: Spillover) -> Compensation:
@@ -167,19 +202,26 @@ def _inverted(source: Source, spillover: Spillover, places: Sequence[int | None]
     columns = tuple(at for at in places if at is not None)
     matrix = spillover.matrix[np.ix_(present, present)]
     if not columns or spillover.matrix[np.ix_(~present, present)].any():
-        absent = [name for name, at in zip(spillover.names, places, strict=True) if at is None]
-        raise InputError(
-            f"{source} cannot be compensated: {spillover.origin} needs {', '.join(absent[:5])}, which the file "
-            "lacks. Give a matrix or, if the file is already compensated, set compensation to none."
-        )
+        raise _lacks_channels(source, spillover.origin, spillover.names, places)
     if np.allclose(matrix.diagonal(), 100):  # in percent
         matrix = matrix / 100
     if np.array_equal(matrix, np.eye(len(columns))):
         return Compensation(f"none: {spillover.origin} holds no spillover between these channels")
-    if len(set(columns)) < len(columns) or not np.isfinite(matrix).all() or np.linalg.cond(matrix) > MAX_CONDITION:
-        raise InputError(
-            f"{source}: {spillover.origin} cannot be inverted. Give a matrix, or set compensation to none."
-        )
-    # Rounding hides the last bits, in which LAPACK builds differ.
-    inverse = np.linalg.inv(matrix).round(10).astype(np.float32)
-    return Compensation(f"{spillover.origin}, {len(columns)} channels", columns, inverse)
+    inverse = _inverse(source, matrix, columns, spillover.origin)
+    return Compensation(f"{spillover.origin}, {len(columns)} channels", columns, inverse, columns)
+
+
+def _inverse(source: Source, matrix: Array, dyes: Sequence[int], origin: str) -> Array:
+    """With more detectors than dyes, that of least squares."""
+    if len(set(dyes)) < len(dyes) or not np.isfinite(matrix).all() or np.linalg.cond(matrix) > MAX_CONDITION:
+        raise InputError(f"{source}: {origin} cannot be inverted. Give a matrix, or set compensation to none.")
+    inverse = np.linalg.inv(matrix) if len(matrix) == len(matrix.T) else np.linalg.pinv(matrix)
+    return inverse.round(10).astype(np.float32)  # rounding hides the last bits, in which LAPACK builds differ
+
+
+def _lacks_channels(source: Source, origin: str, names: Sequence[str], places: Sequence[int | None]) -> InputError:
+    absent = [name for name, at in zip(names, places, strict=True) if at is None]
+    return InputError(
+        f"{source} cannot be compensated: {origin} needs {', '.join(absent[:5])}, which the file "
+        "lacks. Give a matrix or, if the file is already compensated, set compensation to none."
+    )

@@ -48,7 +48,8 @@ def infer_recipe(sources: Sequence[Source], reading: Reading, label_columns: Seq
 
     request = parse_request(reading.transform, reading.cofactor, panels.columns)
     spillover = parse_compensation(reading.compensation, default="auto")
-    samples = inspect_samples(panels, markers, request, spillover)
+    gate = parse_gate(reading.gate, reading.gate_population, sources)
+    samples = inspect_samples(panels, markers, request, spillover, gate)
     scale = typical_scale([each.scale for each in samples])
     if not request.settles(markers):
         check_one_scale([(each.source, each.scale) for each in samples], scale, "other samples")
@@ -68,9 +69,10 @@ def infer_recipe(sources: Sequence[Source], reading: Reading, label_columns: Seq
         renamed=_renamed_by_panel(samples) if panel else {},
         reasons={"markers": _why_these_markers(reading, panel), "transforms": _why_this_scale(samples, request)},
         left_out=panels.left_out(markers, "not among the chosen markers" if typed else "not in every sample"),
-        gate=parse_gate(reading.gate, reading.gate_population),
+        gate=gate,
     )
-    return batch_of(recipe, samples, [looks and request.is_automatic for looks in looks_transformed])
+    are_transformed = [looks and request.is_automatic for looks in looks_transformed]
+    return batch_of(recipe, samples, are_transformed, gate_units=recipe.transforms)
 
 
 def name_columns(

@@ -1,18 +1,22 @@
 """Looking at each sample of a batch: its markers, its scale, its compensation and the width of its noise."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gpucyto.errors import InputError
 from gpucyto.io.sources import Source
 from gpucyto.io.spillover import Spillover
 from gpucyto.io.spool import in_memory
 from gpucyto.preprocess.cofactors import Request, suited_cofactor
 from gpucyto.preprocess.columns import default_markers
-from gpucyto.preprocess.compensation import Compensation, planned_compensation, unless_already_applied
+from gpucyto.preprocess.compensation import Compensation, from_spectra, planned_compensation, unless_already_applied
 from gpucyto.preprocess.evidence import judge_scale
+from gpucyto.preprocess.gates.choice import Gate, SampleGate
+from gpucyto.preprocess.gates.gating_file import GatingFile
+from gpucyto.preprocess.gates.sample_gates import SampleGates
 from gpucyto.preprocess.gates.view import GateView
 from gpucyto.preprocess.markers import Panels
 from gpucyto.preprocess.name_rules import Role
@@ -20,6 +24,7 @@ from gpucyto.preprocess.names import Column
 from gpucyto.preprocess.recipe import Batch, Input, Recipe
 from gpucyto.preprocess.scale import Scale, settle_scales
 from gpucyto.preprocess.shapes import negative_widths
+from gpucyto.preprocess.transforms import Transform
 
 SHOWN_SAMPLES = 24  # in the figure of a gate
 
@@ -46,8 +51,13 @@ class Inspected:
         return tuple(dict.fromkeys([*self.markers, *default_markers(self.columns)]))
 
 
-def batch_of(recipe: Recipe, samples: Sequence[Inspected], are_transformed: Sequence[bool]) -> Batch:
-    """The samples without their probes. The gate is tried on those first."""
+def batch_of(
+    recipe: Recipe, samples: Sequence[Inspected], are_transformed: Sequence[bool], gate_units: Mapping[str, Transform]
+) -> Batch:
+    """The samples without their probes. The gate is tried on those first.
+
+    `gate_units` are the transforms of the samples that the gate's numbers were meant for.
+    """
     inputs = []
     shown = []
     for place, (sample, is_transformed) in enumerate(zip(samples, are_transformed, strict=True)):
@@ -55,7 +65,8 @@ def batch_of(recipe: Recipe, samples: Sequence[Inspected], are_transformed: Sequ
         source = replace(sample.source, fetch_probe=in_memory(probe[:0].copy()))
         own = Input(source, sample.measured, sample.antibodies, sample.compensation, is_transformed)
         if recipe.gate:
-            gate = recipe.gate.for_sample(source, sample.columns)
+            gate = _gate_of(recipe.gate, sample)
+            _check_units(recipe, own, gate, gate_units)
             linear = sample.compensation.apply(probe)
             kept = gate.keeps(probe, linear)
             own = replace(own, gate=gate, expected_share=max(int(kept.sum()), 0.5) / len(kept))
@@ -66,15 +77,25 @@ def batch_of(recipe: Recipe, samples: Sequence[Inspected], are_transformed: Sequ
 
 
 def inspect_samples(
-    panels: Panels, markers: Sequence[str], request: Request, spillover: Spillover | str, tree: Scale | None = None
+    panels: Panels,
+    markers: Sequence[str],
+    request: Request,
+    spillover: Spillover | str,
+    gate: Gate | None,
+    tree: Scale | None = None,
 ) -> list[Inspected]:
-    """`tree` is the scale of a saved tree's samples, if the batch joins one."""
+    """A gating file may bring matrices. `tree` is the scale of a saved tree's samples, if the batch joins one."""
     samples = list(zip(panels.sources, panels.columns, strict=True))
     scales = settle_scales(panels.sources, [judge_scale(*sample, markers) for sample in samples], tree)
-    planned = [
-        planned_compensation(*sample, spillover) if _may_spill(scale, request, spillover) else Compensation("none")
-        for sample, scale in zip(samples, scales, strict=True)
-    ]
+    planned = []
+    for (source, columns), scale in zip(samples, scales, strict=True):
+        takes_gates_matrix = spillover == "auto" and scale.kind != "already transformed"
+        if takes_gates_matrix and isinstance(gate, GatingFile) and (spectra := gate.matrix_for(source)):
+            planned.append(from_spectra(source, spectra, gate.name))
+        elif _may_spill(scale, request, spillover):
+            planned.append(planned_compensation(source, columns, spillover))
+        else:
+            planned.append(Compensation("none"))
     compensations = unless_already_applied(panels.sources, planned, spillover)
     return [
         _with_widths(Inspected(source, columns, markers, scale, compensation, {}))
@@ -89,6 +110,24 @@ def measured_markers(samples: Sequence[Inspected]) -> list[str]:
 def typical_width(samples: Sequence[Inspected], name: str) -> float:
     widths = [sample.widths[name] for sample in samples if name in sample.widths]
     return float(np.median(widths)) if widths else np.nan
+
+
+def _gate_of(gate: Gate, sample: Inspected) -> SampleGate:
+    if not isinstance(gate, GatingFile):
+        return gate.for_sample(sample.source, sample.columns)
+    strategy = gate.strategy_for(sample.source)
+    return SampleGates.of(strategy, sample.source, gate.name, is_compensated=sample.compensation.was_applied)
+
+
+def _check_units(recipe: Recipe, sample: Input, gate: SampleGate, gate_units: Mapping[str, Transform]) -> None:
+    """Values that take another transform to reach the same scale are in other units."""
+    for name, transform in recipe.transforms_of(sample).items():
+        if sample.columns[name] in gate.columns and gate_units.get(name, transform) != transform:
+            raise InputError(
+                f'The gate "{recipe.gate}" does not fit {sample.source}, which holds {name} on another scale than '
+                "the samples that the gate is for. Give files like those, a gate in this file's own units, or the "
+                'gate "none" if it is already gated.'
+            )
 
 
 def _may_spill(scale: Scale, request: Request, spillover: Spillover | str) -> bool:

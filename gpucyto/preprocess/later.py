@@ -13,6 +13,7 @@ from gpucyto.io.sources import Source
 from gpucyto.preprocess.cofactors import Request, parse_request
 from gpucyto.preprocess.compensation import parse_compensation
 from gpucyto.preprocess.gates.choice import parse_gate
+from gpucyto.preprocess.gates.gating_file import GatingFile
 from gpucyto.preprocess.infer import Reading, name_columns
 from gpucyto.preprocess.inspection import Inspected, batch_of, inspect_samples, measured_markers
 from gpucyto.preprocess.panel import read_panel
@@ -29,7 +30,9 @@ def extend_recipe(saved: Recipe, sources: Sequence[Source], reading: Reading) ->
 
     request = parse_request(reading.transform, reading.cofactor, panels.columns)
     spillover = parse_compensation(reading.compensation, default=saved.spillover)
-    samples = inspect_samples(panels, markers, request, spillover, saved.scale)
+    gate = parse_gate(reading.gate, reading.gate_population, sources, saved.gate)
+    with_matrices = gate if isinstance(gate, GatingFile) else saved.gate
+    samples = inspect_samples(panels, markers, request, spillover, with_matrices, saved.scale)
     scale = typical_scale([each.scale for each in samples])
     usual = statistics.mode(saved.transforms.values())
     transforms = {
@@ -46,10 +49,11 @@ def extend_recipe(saved: Recipe, sources: Sequence[Source], reading: Reading) ->
         spillover=spillover,
         reasons={"markers": "the tree's", "transforms": "the tree's" if request.is_automatic else "as asked"},
         left_out=panels.left_out(markers, "not among the tree's markers"),
-        gate=parse_gate(reading.gate, reading.gate_population, saved.gate),
+        gate=gate,
     )
     may_skip = request.is_automatic and not saved.always_transforms
-    return batch_of(recipe, samples, [may_skip and each.scale.kind == "already transformed" for each in samples])
+    are_transformed = [may_skip and each.scale.kind == "already transformed" for each in samples]
+    return batch_of(recipe, samples, are_transformed, gate_units=saved.transforms if reading.gate is None else {})
 
 
 def _renamed(source: Source, saved: Recipe) -> Source:

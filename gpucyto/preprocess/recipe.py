@@ -16,8 +16,9 @@ from gpucyto.io.objects import as_float32
 from gpucyto.io.sources import Source
 from gpucyto.io.spillover import Spillover
 from gpucyto.preprocess.compensation import Compensation
-from gpucyto.preprocess.gates.choice import Gate, SampleGate, describe_gate
+from gpucyto.preprocess.gates.choice import Gate, SampleGate
 from gpucyto.preprocess.gates.expression import Expression
+from gpucyto.preprocess.gates.saved import describe_gate
 from gpucyto.preprocess.gates.view import GateView
 from gpucyto.preprocess.lookup import column_of
 from gpucyto.preprocess.scale import Scale

@@ -9,7 +9,7 @@ import numpy as np
 from gpucyto.engine.arrays import Array
 from gpucyto.errors import check_choice, check_number, check_positive
 from gpucyto.io.spillover import Spillover
-from gpucyto.preprocess.gates.choice import gate_from_json, gate_to_json
+from gpucyto.preprocess.gates.saved import gate_from_json, gate_to_json
 from gpucyto.preprocess.recipe import Recipe
 from gpucyto.preprocess.scale import Scale, scale_of
 from gpucyto.preprocess.shapes import TRANSFORMED_BELOW

@@ -24,7 +24,7 @@ from gpucyto.spade.tree_formats import tree_from_format_1, tree_from_stored, tre
 from gpucyto.stats.quality import UsualSample
 
 TREE_FILE = "tree.npz"
-TREE_FORMAT = 2
+TREE_FORMAT = 3
 MAX_BYTES = MAX_POOL * 2048
 SIGNS_OF_DAMAGE = (
     ValueError,

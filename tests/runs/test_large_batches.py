@@ -24,7 +24,8 @@ from gpucyto.runtime.executors import InProcess, OnDask
 from helpers import cli, folder_contents
 
 SLOW_READS = """
-import time
+import signal, time
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
 from gpucyto.io.sources import Source
 read = Source.read
 Source.read = lambda *arguments, **options: time.sleep(0.15) or read(*arguments, **options)

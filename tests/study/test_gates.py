@@ -60,6 +60,7 @@ def test_an_expression_means_what_it_does_in_python(both):
     [
         ("1 < cd3 <= 3", "1 < CD3 <= 3"),
         ("CD3>1 AND(hla-dr<2)", "CD3 > 1 and `HLA-DR` < 2"),
+        ("!CD3 > 1 and ~(HLA DR < 2)", "CD3 <= 1 and `HLA-DR` >= 2"),
         ("CD3 > 1 & 'F4/80 x' ≥ 2.5", "CD3 > 1 and `F4/80 x` >= 2.5"),
         ("CD3 / HLA-DR < 1.5 or CD3 > 2 * F4/80 x", "CD3 / `HLA-DR` < 1.5 or CD3 > 2 * `F4/80 x`"),
     ],
@@ -76,6 +77,11 @@ def test_ways_of_writing_a_gate(gate, query):
         ("(CD3 > 1", r'needs "\)"'),
         ("CD3 > 1,000", "decimal point"),
         ("CD33 > 1", 'no marker "CD33". The closest is "CD3"'),
+        ("-CD3 > -1", "no sums"),
+        ("CD3+ > 1", "no sums"),
+        ("^CD3 > 1", "no sums"),
+        ("'CD3 > 1", "no sums"),
+        ("CD3! > 1", 'has "!"'),
         ("1 > 2", "two numbers"),
         ("CD3(110:114)Dd > 1", "in quotes"),
         ("__import__('os').system('true') > 0", "where it needs"),
@@ -98,6 +104,16 @@ def test_a_gate_is_in_compensated_units_and_takes_scatter_and_time(tmp_path):
         kept(path, "CD4 > 400 and FSC-A > 100 and Time < 5000"),
         (true > [0, 400, 100, 0]).all(axis=1) & (true[:, 3] < 5000),
     )
+
+
+def test_a_saved_gate_is_not_applied_to_values_in_other_units(raw):
+    result = gc.fit_spade(raw.samples[0], k=5, gate=GATE)
+    sample = raw.samples[1]
+    names = [marker or channel for channel, marker in zip(sample.channels, sample.markers, strict=True)]
+    transformed = pd.DataFrame(np.arcsinh(sample.events / 5), columns=names)
+    with pytest.raises(gc.InputError, match=r"The gate .* holds DNA1 on another scale"):
+        result.predict(transformed)
+    assert result.predict(transformed, gate="none").labels[0].all()
 
 
 def test_a_gated_run_is_a_run_on_the_events_inside(raw, tmp_path):

@@ -6,11 +6,13 @@
     product     value ((" * " | " / ") value)*
     value       a number, a name, or a name in quotes
 
-A name may hold spaces, hyphens and slashes, so `*` and `/` count only between spaces.
+A name may hold spaces, hyphens and slashes, so `*` and `/` count only between spaces. Names are looked up with
+no regard to punctuation, so any that the channel's own names lack is refused: it might have been meant as a sign.
 """
 
 import operator
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -41,11 +43,14 @@ OPERATIONS: dict[str, Callable[..., Any]] = COMPARISONS | {
     "*": np.multiply,
     "/": np.divide,
 }
-SYNONYMS = {"&": "and", "&&": "and", "|": "or", "||": "or", "=": "==", "≤": "<=", "≥": ">="}
+SYNONYMS = {"&": "and", "&&": "and", "|": "or", "||": "or", "=": "==", "≤": "<=", "≥": ">=", "!": "not", "~": "not"}
 SIGN = re.compile(
-    r"""("[^"]*"|'[^']*'|`[^`]*`|[<>=!]=|[<>=≤≥()]|&&?|\|\|?|(?<=\s)[*/](?=\s)|(?<![^\s()])(?:and|or|not)(?![^\s()]))""",
+    r"""("[^"]*"|'[^']*'|`[^`]*`|[<>=!]=|[<>=≤≥()!~]|&&?|\|\|?|(?<=\s)[*/](?=\s)"""
+    r"|(?<![^\s()])(?:and|or|not)(?![^\s()!~]))",
     re.IGNORECASE,
 )
+# Spaces, hyphens, dots and underscores between letters join the parts of a name. Any other mark may be a sign.
+POSSIBLE_SIGN = re.compile(r"^[-.]|[-.]$|(?<=\d)[-.\s]+(?=\d)|(?<=\s)-|-(?=\s)|[^-.\w\s]")
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 
 
@@ -73,9 +78,7 @@ class Expression:
 
     def for_sample(self, source: Source, columns: Sequence[Column]) -> "SampleExpression":
         names = dict.fromkeys(node for node in _walk(self.root) if isinstance(node, str))
-        return SampleExpression(
-            self.root, {name: find_column(name, columns, f"For the gate, {source}") for name in names}
-        )
+        return SampleExpression(self.root, {name: _place_of(name, source, columns) for name in names})
 
 
 @dataclass(frozen=True)
@@ -83,11 +86,15 @@ class SampleExpression:
     """An expression, with the column that each of its names means in one sample."""
 
     root: Node
-    columns: Mapping[str, int]
+    places: Mapping[str, int]
+
+    @property
+    def columns(self) -> set[int]:
+        return set(self.places.values())
 
     def keeps(self, stored: Array, linear: Array) -> Array:
         """Whether each event is inside. One with no value for a channel of the gate is not."""
-        channels = dict(zip(self.columns, linear.take(list(self.columns.values()), axis=1).T.copy(), strict=True))
+        channels = dict(zip(self.places, linear.take(list(self.places.values()), axis=1).T.copy(), strict=True))
         with np.errstate(all="ignore"):
             is_inside: Array = _evaluate(self.root, channels)
         for values in channels.values():
@@ -96,7 +103,7 @@ class SampleExpression:
 
     def cuts(self, stored: Array, linear: Array) -> list[Cut]:
         """One for each quantity that is compared with numbers, and one for each two that are compared together."""
-        channels = {name: linear[:, column] for name, column in self.columns.items()}
+        channels = {name: linear[:, column] for name, column in self.places.items()}
         limits: dict[tuple[Node, ...], list[float]] = {}
         for node in _walk(self.root):
             if isinstance(node, Operation) and node.sign in COMPARISONS:
@@ -109,6 +116,19 @@ class SampleExpression:
                 Cut("", {_written(side): _evaluate(side, channels) for side in sides}, tuple(numbers))
                 for sides, numbers in limits.items()
             ]
+
+
+def _place_of(name: str, source: Source, columns: Sequence[Column]) -> int:
+    place = find_column(name, columns, f"For the gate, {source}")
+    column = columns[place]
+    own_names = (column.name, column.channel, column.marker)
+    signs = Counter(POSSIBLE_SIGN.findall(name))
+    if all(signs - Counter(POSSIBLE_SIGN.findall(own)) for own in own_names):
+        raise InputError(
+            f'The gate has "{name}", which is not how {source} writes "{column.name}". A gate has no sums, '
+            'differences or negative channels, and "*" and "/" need a space on each side.'
+        )
+    return place
 
 
 def _evaluate(node: Node, channels: Mapping[str, Array]) -> Any:

@@ -1,270 +1,195 @@
-"""A gate as a population of a Gating-ML 2.0 file or a FlowJo 10 workspace. FlowKit reads and applies it.
+"""A gate as a population of a Gating-ML 2.0 file or a FlowJo 10 workspace, and which of its samples a file is."""
 
-Such a file has its own compensation and transforms, so it is given the events as they are stored.
-"""
-
-import io
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import BinaryIO, Self
+from xml.etree.ElementTree import ParseError, iterparse
 
-import numpy as np
-
-from gpucyto.engine.arrays import Array
 from gpucyto.errors import InputError
-from gpucyto.io.files import reading
+from gpucyto.io.files import Stamp, reading
 from gpucyto.io.paths import without_suffix
 from gpucyto.io.sources import Source
-from gpucyto.preprocess.gates.view import Cut
-from gpucyto.preprocess.names import Column
+from gpucyto.io.spillover import Spectra
+from gpucyto.preprocess.gates.cytobank import with_cytobanks_notes
+from gpucyto.preprocess.gates.elements import kind_of
+from gpucyto.preprocess.gates.flowjo import acquisition_checksum, read_sample
+from gpucyto.preprocess.gates.gating_ml import read_gating_ml
+from gpucyto.preprocess.gates.strategy import GateError, ListedSample, Strategy, Unreadable
 
 SUFFIXES = (".wsp", ".xml", ".gatingml")
 MAX_BYTES = 1 << 28
 MOST_LISTED = 30  # populations, in a message
-EVERY_SAMPLE = ""  # the key of gates that are no one sample's
+LONGEST_TAIL = 30  # folders of a path that may tell two samples apart
 
 
 @dataclass(frozen=True, eq=False)
 class GatingFile:
     name: str
-    content: bytes = field(repr=False)
     population: str
+    samples: Sequence[ListedSample] = field(repr=False)  # each path is as short as tells it from the others
+    common: Strategy | None = field(repr=False)  # of any other sample
+    is_whole: bool = True  # or else cut down to what one run needs
 
     @classmethod
     def read(cls, path: Path, population: str) -> Self:
-        with reading(path) as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
+        if Stamp.of(path).size > MAX_BYTES:
             raise InputError(f"{path} is too large for a gating file: the limit is {MAX_BYTES >> 20} MB.")
-        return cls(path.name, content, population)
+        with reading(path) as file:
+            return cls.parse(file, path.name, population)
+
+    @classmethod
+    def parse(cls, file: BinaryIO, name: str, population: str) -> Self:
+        samples = []
+        try:
+            for _, element in iterparse(file):
+                if kind_of(element) == "Sample":
+                    samples.append(read_sample(element))
+                    element.clear()
+        except (ParseError, LookupError, ValueError) as error:  # the last two are for an unknown encoding
+            kind = "a FlowJo 10 workspace" if name.lower().endswith(".wsp") else "Gating-ML 2.0"
+            raise InputError(f"{name} cannot be read as {kind}: it is not sound XML ({error}).") from None
+        common = None
+        if kind_of(element) == "Gating-ML":
+            samples, common = with_cytobanks_notes(element, read_gating_ml(element))
+        elif not samples:
+            raise InputError(f"{name} is neither Gating-ML 2.0 nor a FlowJo 10 workspace with samples.")
+        return cls(name, population, _told_apart(samples), common)
 
     def __str__(self) -> str:
         return f"{self.population} of {self.name}"
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Workers are sent each sample's own gates, and have no use for those of all the others."""
-        return {"name": self.name, "content": self.content, "population": self.population}
-
-    def for_sample(self, source: Source, columns: Sequence[Column]) -> "SampleGates":
-        own_names = (source.path.name if source.path else source.name, source.keywords.get("$FIL", ""), EVERY_SAMPLE)
-        name = next((name for name in map(_key, own_names) if name in self._strategies), None)
-        gates = self._common_gates if name is None else self._gates(name)
-        if gates is None:
+    def strategy_for(self, source: Source) -> Strategy:
+        """The gates that lead to the population in one sample."""
+        found = [self._leading(sample.strategy, f"{self.name}, for {source.name},") for sample in self._find(source)]
+        if any(each != found[0] for each in found):
             raise InputError(
-                f"{source} is not in {self.name}, whose samples differ in their gates or compensation. "
-                "Add it to the workspace, and give that as the gate."
+                f"{source} could be any of {len(found)} samples of {self.name}, which differ in their gates or "
+                "compensation. Give the file the name and the folder that it has in the workspace."
             )
-        channels = [
-            channel.replace("/", "_") if self._is_workspace else channel for channel in source.channels
-        ]  # as FlowJo does
-        return replace(gates, sample=_FlowKitSample(str(source), channels, list(source.markers), source.keywords))
-
-    @property
-    def _is_workspace(self) -> bool:
-        return self.name.lower().endswith(".wsp")
-
-    @cached_property
-    def _strategies(self) -> dict[str, tuple[str, Any]]:
-        """FlowKit's gates by sample, each with the name that it knows the sample by."""
-        try:
-            import flowkit
-        except ImportError as error:
-            raise InputError(f"{self.name} needs the flowkit extra ({error}).") from None
-        with _explained(
-            f"{self.name} cannot be read as {'a FlowJo 10 workspace' if self._is_workspace else 'Gating-ML 2.0'}"
-        ):
-            if not self._is_workspace:
-                return {EVERY_SAMPLE: ("", flowkit.parse_gating_xml(io.BytesIO(self.content)))}
-            samples = flowkit.parse_wsp(io.BytesIO(self.content))["samples"]
-        return {_key(name): (name, sample["gating_strategy"]) for name, sample in samples.items()}
-
-    def _gates(self, key: str) -> "SampleGates":
-        sample_id, strategy = self._strategies[key]
-        found = _paths_named(strategy, self.population)
-        if len(found) == 1:
-            return SampleGates(self.name, _pruned(strategy, found[0], sample_id or None), found[0])
-        options = found or _paths_named(strategy, None)
-        listed = ", ".join(_written(path, is_ambiguous=bool(found)) for path in options[:MOST_LISTED]) or "none"
-        owner = f"{self.name}, for {sample_id}," if self._is_workspace else self.name
-        if not self.population:
-            raise InputError(f"Choose a population with gate_population (--gate-population). {owner} has: {listed}.")
+        if strategy := found[0] if found else self._of_others:
+            return strategy
         raise InputError(
-            f'{owner} has {"more than one" if found else "no"} population "{self.population}". It has: {listed}.'
+            f"{source} is not in {self._title}, whose samples differ in their gates or compensation. "
+            "Give a workspace that has it as the gate."
         )
 
+    def matrix_for(self, source: Source) -> Spectra | None:
+        """The matrix that the author sees the sample with."""
+        matrices = self._own_matrices if len(self._own_matrices) == 1 else [_own_matrix(self.strategy_for(source))]
+        if isinstance(matrices[0], Unreadable):
+            raise InputError(
+                f"{source} cannot be compensated as in {self.name}: {matrices[0].cause}. Export it compensated, "
+                "or set compensation to file or none."
+            )
+        return matrices[0]
+
+    def only_for(self, sources: Sequence[Source]) -> Self:
+        """Without other populations and other samples, and without names where all samples are gated alike."""
+        strategies = [self.strategy_for(source) for source in sources]
+        listed = [self._find(source) for source in sources]
+        used = {id(sample) for found in listed for sample in found}
+        others = [sample for sample in self.samples if id(sample) not in used]
+        common = self._of_others
+        if any(self._leading_or_none(sample.strategy) not in (common, None) for sample in others):
+            common = None  # a later file might be one of them, and must not get gates that are not its own
+        taken = {(name, sample.acquired) for sample in others for name in sample.names}
+        kept = []
+        for source, found, strategy in zip(sources, listed, strategies, strict=True):
+            if strategy != common:
+                sample = found[0] if found else ListedSample(_path_of(source)[-1:], [], None, strategy)
+                names = [name for name in sample.names if (name, sample.acquired) not in taken]
+                kept.append(replace(sample, names=names, strategy=strategy))
+        return replace(self, samples=kept, common=common, is_whole=False)
+
+    @property
+    def _title(self) -> str:
+        return self.name if self.is_whole else f"the tree's part of {self.name}"
+
+    def _find(self, source: Source) -> list[ListedSample]:
+        """By its path, or else by its name, or else by the name that the instrument gave it."""
+        path = _path_of(source)
+        tails = [("path", *path[start:]) for start in range(len(path))]
+        acquired = acquisition_checksum(source.keywords)
+        for key in (*tails, ("name", path[-1]), ("name", *_keys([source.keywords.get("$FIL", "")]))):
+            listed = self._index.get(key, ())
+            if found := [each for each in listed if acquired is None or each.acquired in (None, acquired)]:
+                return found
+        return []
+
     @cached_property
-    def _common_gates(self) -> "SampleGates | None":
-        """Those of the workspace's samples, if they are the same in all that have the population."""
-        having = [key for key, (_, own) in self._strategies.items() if _paths_named(own, self.population)]
-        each = [self._gates(key) for key in having or list(self._strategies)[:1]]
-        return each[0] if len({_definition([gates.steps(), gates.scales()]) for gates in each}) == 1 else None
+    def _index(self) -> dict[tuple[str, ...], list[ListedSample]]:
+        index = defaultdict(list)
+        for sample in self.samples:
+            for key in (("path", *sample.path), *(("name", name) for name in sample.names)):
+                index[key].append(sample)
+        return index
+
+    @cached_property
+    def _of_others(self) -> Strategy | None:
+        """A workspace has gates for a sample that it does not list if all that have the population agree."""
+        if self.common or not self.is_whole:
+            return self.common and self._leading(self.common, self._title)
+        strategies = [sample.strategy for sample in self.samples]
+        having = [self._leading_or_none(each) for each in strategies if each.named(self.population)]
+        if not any(having):
+            return self._leading(max(strategies, key=lambda each: len(each.named(self.population))), self.name)
+        return having[0] if all(each == having[0] for each in having) else None
+
+    @cached_property
+    def _own_matrices(self) -> list[Spectra | Unreadable | None]:
+        strategies = [self.common, *(sample.strategy for sample in self.samples)]
+        return list({_own_matrix(each) for each in strategies if each})
+
+    def _leading_or_none(self, strategy: Strategy) -> Strategy | None:
+        try:
+            return self._leading(strategy, self.name)
+        except InputError:
+            return None
+
+    def _leading(self, strategy: Strategy, owner: str) -> Strategy:
+        found = strategy.named(self.population) if self.population else []
+        if len(found) != 1:
+            raise self._not_one(strategy, found, owner)
+        try:
+            return strategy.leading_to(found[0])
+        except GateError as error:
+            raise InputError(f'In {owner.rstrip(",")}, "{self.population}" cannot be used: {error}.') from None
+
+    def _not_one(self, strategy: Strategy, found: list[str], owner: str) -> InputError:
+        paths = [path for key in found or strategy.populations if (path := strategy.populations[key].path)]
+        written = [f"/{path}" if found and "/" not in path else path for path in paths or strategy.populations]
+        listed = ", ".join(written[:MOST_LISTED]) or "none"
+        if not self.population:
+            return InputError(f"Choose a population with gate_population (--gate-population). {owner} has: {listed}.")
+        advice = "" if self.is_whole else " A tree keeps only the gates that it needs, so give the file as the gate."
+        count = "more than one" if found else "no"
+        return InputError(f'{owner} has {count} population "{self.population}". It has: {listed}.{advice}')
 
 
-@dataclass(frozen=True, eq=False)
-class SampleGates:
-    """The gates that lead to one population in one sample."""
-
-    origin: str
-    strategy: Any
-    path: tuple[str, ...]  # from "root" to the population
-    sample: "_FlowKitSample | None" = None
-
-    def keeps(self, stored: Array, linear: Array) -> Array:
-        """Whether each event is inside."""
-        return _members(self._gated(stored), self.path)
-
-    def cuts(self, stored: Array, linear: Array) -> list[Cut]:
-        """One for each gate on the way that is drawn on channels."""
-        assert self.sample
-        gated = self._gated(stored)
-        places = self.sample.places()
-        is_left = np.ones(len(stored), bool)
-        cuts = []
-        for depth in range(2, len(self.path) + 1):
-            gate = _gate_at(self.strategy, self.path[:depth], None)
-            if getattr(gate, "gate_type", "") == "QuadrantGate":
-                continue  # its quadrant comes next
-            gate = gate or _gate_at(self.strategy, self.path[: depth - 1], None)
-            names = [getattr(axis, "dimension_ref", getattr(axis, "id", "")) for axis in gate.dimensions or ()]
-            is_inside = _members(gated, self.path[:depth])
-            if values := {name: linear[:, places[name]] for name in names[:2] if name in places}:
-                cuts.append(Cut(self.path[depth - 1], values, states=np.where(is_left, is_inside, -1)))
-            is_left = is_inside
-        return cuts
-
-    def steps(self) -> list[Any]:
-        return [_gate_at(self.strategy, path, None) for path in _paths_named(self.strategy, None)]
-
-    def scales(self) -> list[Any]:
-        """The transforms and compensation that the steps use."""
-        axes = [axis for gate in self.steps() for axis in getattr(gate, "dimensions", None) or ()]
-        transforms = [self.strategy.transformations.get(axis.transformation_ref) for axis in axes]
-        return transforms + [self.strategy.comp_matrices.get(axis.compensation_ref) for axis in axes]
-
-    def _gated(self, stored: Array) -> Any:
-        assert self.sample
-        with _explained(f"{self.origin} cannot be applied to {self.sample}"):
-            return self.strategy.gate_sample(replace(self.sample, events=stored))
+def _own_matrix(strategy: Strategy) -> Spectra | Unreadable | None:
+    return strategy.matrices.get(strategy.own_matrix)
 
 
-@dataclass(frozen=True, eq=False)
-class _FlowKitSample:
-    """As much of a `flowkit.Sample` as gating uses. FlowKit builds its own by way of a list and a file."""
-
-    id: str
-    pnn_labels: list[str]
-    pns_labels: list[str]
-    keywords: Mapping[str, str]
-    events: Array | None = None
-    null_channels: None = None
-
-    def __str__(self) -> str:
-        return self.id
-
-    @property
-    def event_count(self) -> int:
-        return len(self.events) if self.events is not None else 0
-
-    @property
-    def fluoro_indices(self) -> list[int]:
-        return [at for at, name in enumerate(self.pnn_labels) if name.lower()[:4] not in ("fsc-", "ssc-", "time")]
-
-    def places(self) -> dict[str, int]:
-        return {name: at for names in (self.pns_labels, self.pnn_labels) for at, name in enumerate(names)}
-
-    def get_channel_index(self, name: str) -> int:
-        return self.pnn_labels.index(name)
-
-    def get_metadata(self) -> dict[str, str]:
-        return {key.lstrip("$").lower(): value for key, value in self.keywords.items()}
-
-    def get_events(self, source: str) -> Array:
-        """Gating files have time in seconds."""
-        events = np.array(self.events, np.float64)
-        is_time = [name.lower() == "time" for name in self.pnn_labels]
-        events[:, is_time] *= float(self.keywords.get("$TIMESTEP", "").strip() or 1)
-        return events
+def _path_of(source: Source) -> tuple[str, ...]:
+    return _keys(source.path.absolute().parts if source.path else [source.name])
 
 
-def _key(name: str) -> str:
-    return without_suffix(name).casefold()
+def _keys(path: Sequence[str]) -> tuple[str, ...]:
+    """The parts of a path, as they are compared."""
+    return tuple(unicodedata.normalize("NFC", part).casefold() for part in (*path[:-1], without_suffix(path[-1])))
 
 
-def _paths_named(strategy: Any, population: str | None) -> list[tuple[str, ...]]:
-    """The populations whose path ends so, in any letter case. None stands for all."""
-    paths = [(*parents, name) for name, parents in strategy.get_gate_ids()]
-    if population is None:
-        return paths
-    ending = f"/{population.strip('/ ')}"
-    if population.startswith("/"):  # the whole path
-        paths = [path for path in paths if len("/".join(path)) == len(path[0] + ending)]
-    exact = [path for path in paths if "/".join(path).endswith(ending)]
-    return exact or [path for path in paths if "/".join(path).casefold().endswith(ending.casefold())]
-
-
-def _written(path: tuple[str, ...], *, is_ambiguous: bool) -> str:
-    return f"/{path[1]}" if is_ambiguous and len(path) == 2 else "/".join(path[1:])
-
-
-def _gate_at(strategy: Any, path: tuple[str, ...], sample_id: str | None) -> Any:
-    """None for a quadrant, which belongs to the gate above it."""
-    from flowkit.exceptions import QuadrantReferenceError
-
-    try:
-        return strategy.get_gate(path[-1], path[:-1], sample_id=sample_id)
-    except QuadrantReferenceError:
-        return None
-
-
-def _pruned(strategy: Any, population: tuple[str, ...], sample_id: str | None) -> Any:
-    """With only the gates that a population needs, since FlowKit applies all that it is given."""
-    pruned = type(strategy)()
-    pruned.transformations |= strategy.transformations
-    pruned.comp_matrices |= strategy.comp_matrices
-    added = {population[:1]}
-
-    def add(path: tuple[str, ...]) -> None:
-        if path not in added:
-            add(path[:-1])
-            added.add(path)
-            if gate := _gate_at(strategy, path, sample_id):
-                for operand in getattr(gate, "gate_refs", ()):
-                    add((*operand["path"], operand["ref"]))
-                pruned.add_gate(gate, path[:-1])
-
-    add(population)
-    return pruned
-
-
-def _members(gated: Any, path: tuple[str, ...]) -> Array:
-    with _explained(f'"{path[-1]}" is not a population'):
-        return np.asarray(gated.get_gate_membership(path[-1], path[:-1]), bool)
-
-
-def _definition(thing: Any) -> str:
-    """A text that is the same for two of FlowKit's objects only if they hold the same values."""
-    if isinstance(thing, list | tuple):
-        return f"[{','.join(map(_definition, thing))}]"
-    if isinstance(thing, dict):
-        return _definition(sorted(thing.items()))
-    if isinstance(thing, np.ndarray):
-        return thing.tobytes().hex()
-    if type(thing).__module__.startswith("flowkit"):
-        return type(thing).__name__ + _definition(vars(thing))
-    return repr(thing) if np.isscalar(thing) else ""
-
-
-@contextmanager
-def _explained(what: str) -> Iterator[None]:
-    """FlowKit reports a file that it cannot use by errors of many kinds."""
-    try:
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-            yield
-    except MemoryError:
-        raise
-    except Exception as error:
-        raise InputError(f"{what}: {str(error).rstrip('.') or type(error).__name__}.") from None
+def _told_apart(samples: Sequence[ListedSample]) -> list[ListedSample]:
+    """Each with the shortest end of its path that no other file's has, since folders move."""
+    paths = [_keys(sample.path)[-LONGEST_TAIL:] for sample in samples]
+    uses = Counter(path[start:] for path in set(paths) for start in range(len(path)))
+    told = []
+    for sample, path in zip(samples, paths, strict=True):
+        tail = next((path[start:] for start in reversed(range(len(path))) if uses[path[start:]] == 1), path)
+        names = {path[-1], *(_keys([name])[0] for name in sample.names)} - {""}
+        told.append(replace(sample, path=tail, names=sorted(names)))
+    return told
