@@ -20,6 +20,7 @@ def info(
         Path | None, o.option(o.EVERYDAY, "Draw the gate's cuts in a new .png, .pdf or .svg.", "FILE")
     ] = None,
     panel: o.Panel = None,
+    compensation: o.Compensation = None,
     dataset: o.Dataset = None,
 ) -> None:
     """Show each file's events and scale, and which channels a run would use or leave out, and why."""
@@ -34,7 +35,10 @@ def info(
     if plot and (plot.exists() or not gate):
         raise InputError("--plot needs --gate, and the name of a file that does not exist yet.")
     logging.getLogger("gpucyto").setLevel(logging.WARNING)  # the tables say the same
-    found = overview(files, Reading(panel=panel, dataset=dataset, gate=gate, gate_population=gate_population))
+    found = overview(
+        files,
+        Reading(panel=panel, compensation=compensation, dataset=dataset, gate=gate, gate_population=gate_population),
+    )
     print(found)
     if plot:
         from gpucyto.plotting.samples import write_gate

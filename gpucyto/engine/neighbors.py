@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from gpucyto.docstrings import documented
 from gpucyto.engine.arrays import as_points, to_host
-from gpucyto.engine.primitives import kneighbors
+from gpucyto.engine.primitives import kneighbors, lined_up
 from gpucyto.errors import InputError, check_choice, check_integer
 from gpucyto.options import BackendName, MetricName
 
@@ -60,6 +60,7 @@ class NeighborsTransformer:
             Ignored.
         """
         self.points_ = as_points(_dense(X), "X").copy()
+        self._header = X.head(0) if hasattr(X, "head") else None
         self.n_samples_fit_, self.n_features_in_ = self.points_.shape
         return self
 
@@ -69,7 +70,7 @@ class NeighborsTransformer:
         Parameters
         ----------
         X
-            A row per event, with the fitted markers.
+            A row per event, with the fitted markers. DataFrames are lined up by their columns' names.
         """
         from scipy.sparse import csr_matrix
 
@@ -77,8 +78,9 @@ class NeighborsTransformer:
             raise InputError("This NeighborsTransformer is not fitted yet. Call fit first.")
         has_distances = check_choice("mode", self.mode, ("distance", "connectivity")) == "distance"
         k = check_integer("n_neighbors", self.n_neighbors, 1, len(self.points_) - has_distances) + has_distances
+        queries = _dense(lined_up(self._header, X, ("The fitted rows", "X")))
         indices, distances = map(
-            to_host, kneighbors(_dense(X), self.points_, k, metric=self.metric, backend=self.backend)
+            to_host, kneighbors(queries, self.points_, k, metric=self.metric, backend=self.backend)
         )
         values = distances.astype(np.float64) if has_distances else np.ones(indices.shape)
         starts = np.arange(0, indices.size + 1, k)

@@ -151,7 +151,7 @@ def kneighbors(
     return like_input(indices), like_input(distances)
 
 
-def _lined_up(first: Any, second: Any, names: tuple[str, str]) -> Any:
+def lined_up(first: Any, second: Any, names: tuple[str, str]) -> Any:
     """Of two DataFrames, the second with its columns in the order of the first's."""
     if not (hasattr(first, "columns") and hasattr(second, "columns")):
         return second
@@ -170,7 +170,7 @@ def _lined_up(first: Any, second: Any, names: tuple[str, str]) -> Any:
 def _prepare(
     first: Any, second: Any, names: tuple[str, str], metric: str, backend: str
 ) -> tuple[Backend, Array, Array, Metric, Callable[[Array], Array]]:
-    second = _lined_up(first, second, names)
+    second = lined_up(first, second, names)
     kind = METRICS[check_choice("metric", metric, METRICS)]
     a, b = as_points(first, names[0]), as_points(second, names[1])
     if a.shape[1] != b.shape[1]:

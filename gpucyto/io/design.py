@@ -3,18 +3,19 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from gpucyto.errors import InputError, warn
-from gpucyto.io.paths import without_suffix
+from gpucyto.io.paths import comparable
 from gpucyto.io.sheets import read_sheet
 from gpucyto.io.tables import MISSING
 
 DESIGN_COLUMNS = {"file": ("file_name", "fcs", "fcs_file", "path"), "reference": ("ref", "reference_file")}
-GROUP_COLUMNS = {"node": ("cluster",), "group": ("name", "bubble")}
+GROUP_COLUMNS = {"node": ("cluster",), "group": ("name", "bubble"), "tree": ()}
 
 
 def read_design(design: Any, samples: Mapping[str, Path | None]) -> pd.DataFrame:
@@ -85,13 +86,20 @@ class SampleFinder:
         found = self.by_name.get(wanted, [])
         for start in range(len(wanted)):  # the folders may be another machine's
             found = found or self.by_tail.get(wanted[start:], [])
+        found = [name for name in found if not ((path := self.samples[name]) and _is_elsewhere(wanted, path))]
         if len(found) > 1:
             raise InputError(f'{where}: "{typed}" could be {" or ".join(found)}. Write one of those names.')
         return found[0] if found else None
 
 
-def read_groups(groups: Any, k: int) -> pd.Series:
-    """Each grouped node's group. `groups` is a path, a DataFrame of node and group, or a mapping between them."""
+class NodeGroups(NamedTuple):
+    groups: pd.Series  # of each grouped node
+    trees: set[str]  # those that the table says it is for
+    owner: str
+
+
+def read_groups(groups: Any, k: int) -> NodeGroups:
+    """`groups` is a path, a DataFrame of node and group, or a mapping between them."""
     table, owner = read_sheet(groups, GROUP_COLUMNS, "The table of groups")
     if "group" not in table:
         raise InputError(f'{owner} has no column named "group".')
@@ -104,8 +112,23 @@ def read_groups(groups: Any, k: int) -> pd.Series:
             raise InputError(f"{owner}: line {line} puts node {number[1]} in a second group.")
     if not found:
         raise InputError(f"{owner} puts no node in a group.")
-    return pd.Series(found, name="group").sort_index().rename_axis("node")
+    trees = {tree.lower() for tree in table.get("tree", ())} - set(MISSING)
+    return NodeGroups(pd.Series(found, name="group").sort_index().rename_axis("node"), trees, owner)
 
 
 def _parts(path: str) -> tuple[str, ...]:
-    return tuple(re.split(r"[/\\]", without_suffix(path.strip().casefold())))
+    return comparable(re.split(r"[/\\]", path.strip()))
+
+
+def _is_elsewhere(typed: tuple[str, ...], path: Path) -> bool:
+    """Whether a typed path has a fellow of the file's folder, as plate2 is of plate1, and not its former place."""
+    is_absolute = not typed[0] or typed[0].endswith(":")
+    folders = typed[-2:-1] if is_absolute else typed[:-1]
+    for name, folder in zip(reversed(folders), path.absolute().parents, strict=False):
+        (own,) = comparable([folder.name])
+        if name != own:
+            is_numbered_alike = re.sub(r"\d+", "", name) == re.sub(r"\d+", "", own) or name[:-1] == own[:-1]
+            with suppress(OSError):
+                return is_numbered_alike or any(comparable([each.name]) == (name,) for each in folder.parent.iterdir())
+            return is_numbered_alike
+    return False

@@ -68,7 +68,8 @@ def from_anndata(data: Any) -> Sample:
 
     channels = names("channel")
     markers = ["" if marker == channel else marker for marker, channel in zip(names("marker"), channels, strict=True)]
-    events = data.X.toarray() if hasattr(data.X, "toarray") else data.X
+    events = data.X[:] if data.isbacked else data.X
+    events = events.toarray() if hasattr(events, "toarray") else events
     return Sample(events, tuple(channels), tuple(markers))
 
 

@@ -2,6 +2,7 @@
 
 import glob
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -46,6 +47,12 @@ def without_suffix(name: str) -> str:
     """A file's name without the suffix of a known format."""
     lengths = [len(suffix) for suffix in FCS_SUFFIXES + TABLE_SUFFIXES if name.lower().endswith(suffix)]
     return name[: len(name) - max(lengths, default=0)]
+
+
+def comparable(parts: Sequence[str]) -> tuple[str, ...]:
+    """The parts of a path without its suffix, in one letter case, and in one Unicode form: macOS writes another."""
+    bare = (*parts[:-1], without_suffix(parts[-1]))
+    return tuple(unicodedata.normalize("NFC", part).casefold() for part in bare)
 
 
 def unique_names(names: Sequence[str], paths: Sequence[Path | None]) -> list[str]:

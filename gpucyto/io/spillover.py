@@ -11,8 +11,8 @@ import pandas as pd
 
 from gpucyto.engine.arrays import Array
 from gpucyto.errors import InputError
-from gpucyto.io.sheets import sheet_text
-from gpucyto.io.tables import NUMBER, Row, split_rows
+from gpucyto.io.tables import NUMBER, Row, read_small_text, split_rows
+from gpucyto.io.workbooks import WORKBOOK_SUFFIX, read_workbook
 
 SPILLOVER_KEYS = ("$SPILLOVER", "SPILL", "$SPILL", "SPILLOVER")
 
@@ -77,10 +77,19 @@ def read_spillover(given: Path | pd.DataFrame) -> Spillover:
     if isinstance(given, pd.DataFrame):
         path = Path("the matrix")
         content = given.to_csv(index=given.index.dtype.kind not in "iu")
-    else:
-        path = given
-        content = sheet_text(given)
-    _, rows = split_rows(content.replace("%", ""), path)
+        return _from_rows(split_rows(content.replace("%", ""), path)[1], path)
+    if given.suffix.lower() != WORKBOOK_SUFFIX:
+        return _from_rows(split_rows(read_small_text(given).replace("%", ""), given)[1], given)
+    errors = []
+    for rows in filter(None, read_workbook(given).values()):
+        try:
+            return _from_rows([Row(line, [cell.strip("% ") for cell in cells]) for line, cells in rows], given)
+        except InputError as error:
+            errors.append(error)
+    raise errors[0] if errors else InputError(f"{given} has no sheet with a small table.")
+
+
+def _from_rows(rows: list[Row], path: Path) -> Spillover:
     body, columns = _find_square(rows, path)
     names = _names_above(rows[-len(body) - 1].cells, columns, path)
     # No spillover reaches a thousand, so a mark can only be the decimal one.

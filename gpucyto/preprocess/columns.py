@@ -1,5 +1,6 @@
 """Each sample's columns, as its names, the user's panel and a few of its events show them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -65,6 +66,7 @@ def _columns(source: Source, panel: Panel | None, labels: set[str]) -> list[Colu
             columns = panel.applied_to(columns)
         shapes = Shapes.of(source)
         columns = _without_raw_spares(_without_counters(columns, source, shapes), shapes)
+        columns = _without_embeddings(columns, shapes)
     return [
         column.set_aside(Role.METADATA, "the labels")
         if labels & {simple(column.name), simple(column.channel)}
@@ -97,6 +99,22 @@ def _may_be_a_label(shapes: Shapes, at: int) -> bool:
     has_many_values = len(np.unique(shapes.ordered[at])) > MOST_LABELS
     trails_off = has_many_values and shapes.quantile(0.5)[at] < 0.2 * shapes.highest[at]
     return bool(shapes.events >= ENOUGH_EVENTS and shapes.highest[at] > 0 and not has_noise and not trails_off)
+
+
+def _without_embeddings(columns: list[Column], shapes: Shapes) -> list[Column]:
+    """Columns of one name, numbered from 0 or 1, that reach far below 0 where the stains do not."""
+    signals = [at for at, column in enumerate(columns) if column.role == Role.ANTIBODY]
+    is_centred = shapes.lowest < np.minimum(-0.4 * shapes.highest, -3)
+    if shapes.events < ENOUGH_EVENTS or 2 * is_centred[signals].sum() > len(signals):
+        return columns
+    numbered: dict[str, dict[int, int]] = defaultdict(dict)
+    for at in signals:
+        name = re.fullmatch(r"(\D{3,})(\d{1,2})", columns[at].channel)
+        if name and is_centred[at] and simple(columns[at].name) == simple(name[0]):
+            numbered[name[1]][int(name[2])] = at
+    axes = {at for own in numbered.values() if 1 in own and {0, 2} & own.keys() for at in own.values()}
+    reason = "an axis of an embedding"
+    return [column.set_aside(Role.METADATA, reason) if at in axes else column for at, column in enumerate(columns)]
 
 
 def _without_raw_spares(columns: list[Column], shapes: Shapes) -> list[Column]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import xxhash
 
 from gpucyto.errors import InputError
 from gpucyto.io.sources import Source
@@ -64,6 +65,8 @@ def batch_of(
         probe = sample.source.fetch_probe()
         source = replace(sample.source, fetch_probe=in_memory(probe[:0].copy()))
         own = Input(source, sample.measured, sample.antibodies, sample.compensation, is_transformed)
+        markers = probe[:, [own.columns[name] for name in recipe.markers]]
+        own = replace(own, checksum=xxhash.xxh3_64_intdigest(markers.tobytes(), seed=source.size))
         if recipe.gate:
             gate = _gate_of(recipe.gate, sample)
             _check_units(recipe, own, gate, gate_units)

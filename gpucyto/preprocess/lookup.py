@@ -39,7 +39,7 @@ def find_column(typed: str, columns: Sequence[Column], owner: object) -> int:
         lambda column: wanted in map(simple, (column.name, column.channel, column.marker)),
         lambda column: is_with_tags(typed, column),
         lambda column: wanted in map(simple, WORD_BREAK.split(f"{column.name} {column.marker}")),
-        lambda column: _isotope(typed) == _isotope(column.channel) != "" and bool(ISOTOPE.fullmatch(typed.strip())),
+        lambda column: isotope(typed) == isotope(column.channel) != "" and bool(ISOTOPE.fullmatch(typed.strip())),
     )
     for matches in tests:
         found = [at for at, column in enumerate(columns) if wanted and matches(column)]
@@ -108,7 +108,7 @@ def _spellings(name: str) -> set[str]:
     return spellings - {""}
 
 
-def _isotope(name: str) -> str:
+def isotope(name: str) -> str:
     """The metal in a name, in one spelling for Ce140, 140Ce and (Ce140)Di."""
     found = METAL.search(name)
     return "".join(sorted(re.findall(r"\d+|[A-Z][a-z]?", re.sub(r"D[id]$", "", found[0])))) if found else ""

@@ -9,10 +9,12 @@ from gpucyto.errors import InputError, warn
 from gpucyto.io.sources import Source
 from gpucyto.preprocess.columns import channel_clashes, default_markers
 from gpucyto.preprocess.lookup import find_column, how_to_rename, is_with_tags, look_alike, without_channel
+from gpucyto.preprocess.name_rules import Role
 from gpucyto.preprocess.names import Column, simple
 from gpucyto.preprocess.panel import Panel
 from gpucyto.preprocess.tags import CD_NUMBER
 
+LONGEST_BARE_NAME = 12  # letters, as in Cytokeratin8
 NOT_THE_MARKER = {"isotype", "iso", "fmo", "dump", "ra", "ro"}  # words that make CD45_… something other than CD45
 
 
@@ -31,6 +33,8 @@ class Panels:
         else:
             self._check_text_columns()
             chosen = self._shared_antibodies()
+            if panel is None:
+                self._check_are_stains(chosen)
             for clash in clashes.values():
                 warn(f"{clash} The files are lined up by marker.")
         for name in chosen:
@@ -40,6 +44,9 @@ class Panels:
         for channel in used & clashes.keys():
             if panel and panel.markers.get(channel):
                 raise InputError(f"{clashes[channel]} One panel, {panel.origin}, cannot name both.")
+        if panel:
+            for source in {(source.channels, source.markers): source for source in self.sources}.values():
+                panel.check_names(source)
         return chosen
 
     def left_out(self, chosen: Sequence[str], otherwise: str) -> dict[str, str]:
@@ -73,6 +80,19 @@ class Panels:
         for source in self.sources:
             for name in filter(CD_NUMBER.fullmatch, source.text_columns):
                 raise InputError(f"{source}: the column {name} holds text, not numbers. Mend it, or list the markers.")
+
+    def _check_are_stains(self, chosen: Sequence[str]) -> None:
+        """In a table that is mostly something else, a column that no rule knows is likelier more of that."""
+        columns = self.columns[0]
+        if 2 * sum(column.role == Role.METADATA for column in columns) <= len(columns):
+            return
+        untagged = [each.name for each in columns if each.name in chosen and each.name == each.channel]
+        if odd := [name for name in untagged if len(simple(name)) > LONGEST_BARE_NAME and not CD_NUMBER.search(name)]:
+            raise InputError(
+                f"Most columns of {self.sources[0]} are not stains, and it is unclear whether {', '.join(odd[:4])} "
+                f"{'is one' if len(odd) == 1 else 'are'}. List the markers, or correct the table that "
+                "gpucyto info --write-panel makes."
+            )
 
     def _shared_antibodies(self) -> list[str]:
         lists = [default_markers(columns) for columns in self.columns]

@@ -21,6 +21,7 @@ class NameRule(NamedTuple):
     role: Role
     pattern: str
     by_channel: bool = False  # whether the channel's name decides too, whatever marker is written on it
+    is_everyday_word: bool = False  # so that, written on a detector, it is the name of a stain
 
 
 def among(words: str) -> str:
@@ -51,33 +52,46 @@ RULES = (
         r"(size|(max|total) intensity|correlation|delta com|center of mass) .*|area( m.*)?|size"
         r"|.*(eccentricity|diffusivity|(radial|long axis|short axis) moment|aspect ratio|gradient rms).*"
         r"|perimeter|circularity|solidity|extent|orientation|diameter|(major|minor) ?axis.*|(cell|nucleus) (area|size)"
-        r"|axis (major|minor) length|(width|height) px|.* m\d\d( .*)?|(bkgd|raw (max|min)|saturation count) .*",
+        r"|axis (major|minor) length|(width|height) px|.* m\d\d( .*)?|(bkgd|raw (max|min)|saturation count) .*"
+        r"|(.* )?(area ?shape|neighbou?rs|texture|granularity|radial ?distribution|mass ?displacement|zernike) .*"
+        r"|(cells?|nucle(i|us)|cytoplasm) (perimeter|circularity|solidity|(max|min) (caliper|diameter)|correlation).*",
     ),
     NameRule(
         "a number of the event, file or sample",
         Role.METADATA,
         r"(event|cell|object|row|file|sample|batch|patient|donor|subject|image|roi|well|tube|plate|run|orig(inal)?)s?"
-        r" ?(count|number|num|no|nr|id|name|index)?|id|index|unnamed \d+|.*file ?index|orig(inal)? ?row.*",
+        r" ?(count|number|num|no|nr|id|name|index)?|id|index|unnamed \d+|.*file ?index|orig(inal)? ?row.*"
+        r"|(number|parent|children|metadata|group) .*",
+        is_everyday_word=True,
     ),
     NameRule(
         "a coordinate",
         Role.METADATA,
         r"((pos|position|location|centroid|cell|center|tray|plate|spatial) ?)?[xyz]"
-        r"|[xyz] ?(pos|position|centroid|coord\w*|um)|centroid.*|plate ?location.*|col(umn)?",
+        r"|[xyz] ?(pos|position|centroid|coord\w*|um)|centroid.*|(.* )?location .*|plate ?location.*|col(umn)?",
     ),
     NameRule(
         "a result of an earlier analysis",
         Role.METADATA,
-        r".*(t ?sne|umap|trimap|pacmap|phate|flowsom|phenograph|leiden|louvain|embedsom).*|(pc|pca|dc) ?\d+"
+        r".*(sne|umap|trimap|pacmap|isomap|phate|flowsom|phenograph|leiden|louvain|embed|pseudotime).*"
+        r"|(pc|pca|dc|mds|dim(ension)?|component|latent) ?\d+"
         r"|(meta|spade)? ?cluster ?(s|id)? ?\d*|spade.*"
         r"|node|(local )?density|good ?cells|flow ?ai|peaco ?qc|remove ?from.*"
         r"|.*(bead|separation|mahalanobis) ?dist(ance)?",
     ),
-    NameRule("a label", Role.METADATA, r"condition|treatment|group|class|cell ?type|population|labels?|gate|region"),
+    NameRule(
+        "a label",
+        Role.METADATA,
+        r"condition|treatment|group|class|cell ?type|population|labels?|gate|region",
+        is_everyday_word=True,
+    ),
     NameRule(
         "scatter",
         Role.TECHNICAL,
-        among(r"(\d{3}|[bvr]|uv|yg|violet)?[fs]sc\d*|[fs]s\d*|bsc|scatter|light ?loss|extinction"),
+        among(
+            r"(\d{3}|[bvr]|uv|yg|violet)?[fs]sc\d*b?[ahw]?"
+            r"|[fs]sc?(lin|log|int|area|height|width)|[fs]s\d*|bsc|scatter|light ?loss|extinction"
+        ),
         by_channel=True,
     ),
     NameRule("autofluorescence", Role.TECHNICAL, r"af ?(color )?\d?( [ahw])?|" + among(r"auto ?fluor\w*")),
@@ -103,9 +117,16 @@ _COMPILED = [(re.compile(rule.pattern), rule) for rule in RULES]
 
 def rule_for(name: str, *, by_channel: bool = False) -> NameRule | None:
     """The first row that knows a name. With `by_channel`, only rows that a channel's name can decide."""
-    words = " ".join(re.findall(r"[^\W_]+", name[:200].lower()))
-    words = re.sub(r"^x(?=\d)", "", words)  # R puts an X before a name that starts with a digit
+    spellings = {words_of(name), words_of(name, by_case=True)}
     for pattern, rule in _COMPILED:
-        if (rule.by_channel or not by_channel) and pattern.fullmatch(words):
+        if (rule.by_channel or not by_channel) and any(map(pattern.fullmatch, spellings)):
             return rule
     return None
+
+
+def words_of(name: str, *, by_case: bool = False) -> str:
+    """In lower case, and joined by single spaces. With `by_case`, "MeanIntensity" is two."""
+    if by_case:
+        name = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z]{2})", " ", name[:200])
+    words = " ".join(re.findall(r"[^\W_]+", name[:200].lower()))
+    return re.sub(r"^x(?=\d)", "", words)  # R puts an X before a name that starts with a digit

@@ -12,11 +12,17 @@ from functools import lru_cache
 from typing import Self
 
 from gpucyto.preprocess import tags
-from gpucyto.preprocess.name_rules import Role, rule_for
+from gpucyto.preprocess.name_rules import Role, rule_for, words_of
 from gpucyto.preprocess.tags import Style, bare_name, has_metal
 
+ANOTHER_RECORD = "another record of a detector that is used"
 NO_MARKER = ("na", "nan", "none", "null")
 INTERCALATOR = re.compile(r"Ir19[13]|19[13]Ir")  # never on an antibody, whatever its channel is called
+HYPHENLESS_SCATTER = re.compile(r"[FS]SC[AHW]")
+# What image analysis measures of a stain in each cell, beside its mean
+STATISTIC = re.compile(
+    r"\b(?:median|max|min|std(?: ?dev)?|sd|mad|variance|range|integrated|sum|total|edge|(?:lower|upper) quartile)\b"
+)
 SERVICE_METAL = re.compile(r"Pd|Rh|Sn|I(?!n)|Xe|Cs|Ba|Ce|Os|Pt|Pb")  # barcodes, beads, cisplatin and contaminants
 
 
@@ -47,7 +53,11 @@ def simple(name: str) -> str:
 
 @lru_cache(maxsize=256)  # the files of a batch mostly share one panel
 def describe_columns(channels: tuple[str, ...], markers: tuple[str, ...]) -> tuple[Column, ...]:
-    written = [_written(channel, marker) for channel, marker in zip(channels, markers, strict=True)]
+    detectors = list(map(_with_hyphen, channels)) if any(map(HYPHENLESS_SCATTER.fullmatch, channels)) else channels
+    written = [
+        _written(detector, "" if marker == channel else marker)
+        for detector, channel, marker in zip(detectors, channels, markers, strict=True)
+    ]
     style = Style.of([detector for detector, _ in written], [stain for _, stain in written])
     stains = [bare_name(stain, detector, style) for detector, stain in written if stain]
     has_stains = any(stain and not rule_for(stain) for stain in stains)
@@ -55,7 +65,15 @@ def describe_columns(channels: tuple[str, ...], markers: tuple[str, ...]) -> tup
         _describe(Column(channel, marker, channel, Role.ANTIBODY, ""), detector, stain, style, has_stains)
         for channel, marker, (detector, stain) in zip(channels, markers, written, strict=True)
     ]
-    return _with_unique_names(_with_copies_marked(columns, [detector for detector, _ in written]))
+    columns = _with_copies_marked(columns, [detector for detector, _ in written])
+    return _with_unique_names(_with_axes_marked(_with_statistics_marked(columns)))
+
+
+def _with_hyphen(channel: str) -> str:
+    """Some programs strip it from every name, which makes FSCA and FITCH."""
+    restored = re.sub(r"(?<=\w)(?=[AHW]$)", "-", channel)
+    is_detector = rule_for(restored, by_channel=True) or not bare_name(restored, restored, Style(False, False, False))
+    return restored if is_detector else channel
 
 
 def _written(channel: str, marker: str) -> tuple[str, str]:
@@ -75,6 +93,9 @@ def _describe(column: Column, detector: str, stain: str, style: Style, has_stain
     rule = None if is_metal else rule_for(detector, by_channel=bool(stain))
     rule = rule or rule_for(bare or stain or detector)
     if rule and rule.reason == "beads" and tags.CD_NUMBER.search(bare):  # an antibody on one of the beads' metals
+        rule = None
+    is_optical = bool(tags.split_pulse(detector)[1]) and not bare_name(detector, detector, style)
+    if rule and rule.is_everyday_word and of_stain and is_optical:  # such as the Donor of a FRET pair
         rule = None
     if is_metal and INTERCALATOR.search(detector):
         name = column.name if rule and rule.reason == "a DNA stain" else column.channel
@@ -128,13 +149,43 @@ def _with_copies_marked(columns: list[Column], detectors: Sequence[str]) -> list
     return marked
 
 
+def _with_statistics_marked(columns: list[Column]) -> list[Column]:
+    """A column is no further stain if it differs from a stain's mean only in what is measured."""
+
+    def stain(column: Column) -> str:
+        return " ".join(re.sub(r"\bmean\b", "", STATISTIC.sub("", words_of(column.channel, by_case=True))).split())
+
+    words = [words_of(column.channel, by_case=True) for column in columns]
+    with_mean = {
+        stain(each) for each, own in zip(columns, words, strict=True) if "mean" in own and not STATISTIC.search(own)
+    }
+    return [
+        column.set_aside(Role.METADATA, "another statistic of a stain whose mean is used")
+        if column.role == Role.ANTIBODY and STATISTIC.search(own) and stain(column) in with_mean
+        else column
+        for column, own in zip(columns, words, strict=True)
+    ]
+
+
+def _with_axes_marked(columns: list[Column]) -> list[Column]:
+    """Two untagged columns that differ only in a last X and Y are a place, whatever they are called."""
+    untagged = {
+        simple(each.name)
+        for each in columns
+        if each.role == Role.ANTIBODY and simple(each.name) == simple(each.channel)
+    }
+    stems = {name[:-1] for name in untagged if name.endswith("x") and f"{name[:-1]}y" in untagged and len(name) > 4}
+    axes = untagged & {stem + letter for stem in stems for letter in "xyz"}
+    return [each.set_aside(Role.METADATA, "a coordinate") if simple(each.name) in axes else each for each in columns]
+
+
 def _as_copy(column: Column, original: Column, pulse: str, detector: str) -> Column:
     if tags.TRANSFORMED.search(detector):
         return replace(column, name=column.channel).set_aside(Role.METADATA, "a transformed copy of another column")
     name = column.channel
     if column.bare and column.marker and len(pulse) == 1:
         name = f"{original.name}-{pulse.upper()}"
-    return replace(column, name=name).set_aside(Role.TECHNICAL, "another record of a detector that is used")
+    return replace(column, name=name).set_aside(Role.TECHNICAL, ANOTHER_RECORD)
 
 
 def _is_area(pulse: str) -> bool:

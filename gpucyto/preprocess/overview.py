@@ -44,7 +44,7 @@ def overview(patterns: Sequence[PathLike], reading: Reading) -> Overview:
     if not with_events:
         return Overview(samples, pd.DataFrame(), pd.DataFrame(), [], unreadable)
 
-    panel = None if reading.panel is None else read_panel(reading.panel)
+    panel = None if reading.panel is None else read_panel(reading.panel, with_events)
     panels = Panels(with_events, line_up(with_events, panel))
     try:
         batch = open_batch(sources, reading)

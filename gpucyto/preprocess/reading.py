@@ -10,6 +10,7 @@ import numpy as np
 
 from gpucyto.errors import InputError, warn
 from gpucyto.io.fcs.reader import warn_of_first_datasets
+from gpucyto.io.fcs.writer import LABEL_CHANNEL
 from gpucyto.io.sources import Opener, SampleLike, Samples, Source, with_unique_names
 from gpucyto.io.spool import in_memory
 from gpucyto.preprocess.compensation import Compensation
@@ -23,7 +24,7 @@ log = logging.getLogger("gpucyto")
 def open_batch(samples: Samples, reading: Reading, label_columns: Sequence[str] = ()) -> Batch:
     """`label_columns` hold clusters or gates, so they are not markers."""
     sources = Opener(reading.dataset, keeps_text=bool(label_columns)).open_all(samples)
-    return _batch(sources, reading, partial(infer_recipe, label_columns=label_columns))
+    return _without_copies(_batch(sources, reading, partial(infer_recipe, label_columns=label_columns)))
 
 
 def open_pair(a: SampleLike, b: SampleLike, reading: Reading, label_columns: Sequence[str] = ()) -> Batch:
@@ -38,7 +39,21 @@ def open_pair(a: SampleLike, b: SampleLike, reading: Reading, label_columns: Seq
 
 def open_later(samples: Samples, saved: Recipe, reading: Reading) -> Batch:
     """Samples that are to be read as those of a saved tree were."""
-    return _batch(Opener(reading.dataset).open_all(samples), reading, partial(extend_recipe, saved))
+    return _without_copies(_batch(Opener(reading.dataset).open_all(samples), reading, partial(extend_recipe, saved)))
+
+
+def _without_copies(batch: Batch) -> Batch:
+    """A sample may be given twice on purpose, but hardly together with its labelled copy."""
+    sources = {each.source.name: each.source for each in batch.inputs}
+    for pair in batch.repeats.items():
+        original, copy = sorted((sources[name] for name in pair), key=_is_labelled_copy)
+        if _is_labelled_copy(copy) and not _is_labelled_copy(original):
+            raise InputError(f"{copy} is a labelled copy of {original}, from an earlier run. Leave one of them out.")
+    return batch
+
+
+def _is_labelled_copy(source: Source) -> bool:
+    return source.keywords.get("$ORIGINALITY") == "DataModified" and LABEL_CHANNEL in source.channels
 
 
 def _batch(sources: list[Source], reading: Reading, decide: Callable[[list[Source], Reading], Batch]) -> Batch:
@@ -77,6 +92,8 @@ def _log(batch: Batch) -> None:
         log.info(f"Scale: {sentence}")
     for description, count in Counter(each.compensation.description for each in batch.inputs).items():
         log.info(f"Compensation: {description} ({count} of {len(batch.inputs)} samples)")
+    for name, original in batch.repeats.items():
+        log.info(f"{name} has the same events as {original}.")
     if recipe.gate:
         log.info(f"Gate: {recipe.gate}")
 

@@ -36,6 +36,7 @@ class Input:
     is_transformed: bool  # already, so that the recipe's transforms are skipped
     gate: SampleGate | None = None
     expected_share: float = 1.0  # of its events in the gate, going by a few
+    checksum: int = 0  # of its size, and its markers in those few
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,6 +152,20 @@ class Batch:
     def expected_events(self) -> int:
         """In the gate, in all samples together. Only reading them would tell exactly."""
         return sum(math.ceil(each.source.size * each.expected_share) for each in self.inputs)
+
+    @property
+    def markers_as_stored(self) -> tuple[str, ...]:
+        """The recipe's markers in the order of the samples' columns, whatever the order of the samples."""
+        return min(tuple(sorted(self.recipe.markers, key=each.columns.__getitem__)) for each in self.inputs)
+
+    @cached_property
+    def repeats(self) -> dict[str, str]:
+        """For each sample that has the events of an earlier one, the name of that one."""
+        first: dict[int | None, str] = {}
+        originals = {
+            each.source.name: first.setdefault(each.checksum, each.source.name) for each in self.with_events().inputs
+        }
+        return {name: original for name, original in originals.items() if name != original}
 
     @property
     def sizes(self) -> list[int]:

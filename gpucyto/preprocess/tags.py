@@ -47,7 +47,7 @@ SHORT_DETECTOR = _word(r"[BVRYGU]\d{1,2}|[BVR]")  # B7 is a marker too, so these
 REPORTER = re.compile(r"(?i)e?[GYRCB]FP|m[A-Z][a-z]+\d?|(td)?Tomato|DsRed|Venus|CFSE|CTV")
 
 PULSE_WORDS = r"Area|Height|Width|Peak|INT|TOF|(?:Lin|Log)(?:ear)?[AHW]?|[AHW](?:Lin|Log)|Comp"
-PULSE_WORD = re.compile(rf"(?:[ ._:-]+(?:{PULSE_WORDS}|\((?:{PULSE_WORDS})\)))+$", re.IGNORECASE)
+PULSE_WORD = re.compile(rf"(?:[ ._:-]+(?:{PULSE_WORDS})|[ ._:-]*\((?:{PULSE_WORDS})\))+$", re.IGNORECASE)
 PULSE_LETTER = re.compile(r"(?:\s*[-._]\s*)[AHWT]$")
 LAST_MASS = re.compile(rf"(?<=[A-Za-z0-9]{{2}})(?<!CD)[ _-]({MASS})$")
 CD_NUMBER = re.compile(r"CD\d+[a-z]{0,2}", re.IGNORECASE)
@@ -55,7 +55,9 @@ ENDS_LIKE_A_PULSE = re.compile(r"(?i)(HLA|I|MIC|Siglec|Granzyme|Gzm)[ ._-]*[AH]"
 
 COMPENSATED = re.compile(r"^(?:(?:FJ)?Comp[-._]|\*)|^<([\w .-]+)>$|[ _-]Compensated$", re.IGNORECASE)
 TRANSFORMED = re.compile(r"(?:[ ._](?:a(?:rc)?sinh|logicle|biexp|transformed|(?:re)?scaled|aligned))+$", re.IGNORECASE)
-WRAPPED = re.compile(r"column (.+) from dataset|(.+?) \(v\)")  # by programs that write FCS from a table, and Cytobank
+WRAPPED = re.compile(
+    r"column (.+) from dataset|(.+?)(?: \(v\d*\))+"
+)  # by programs that write FCS from a table, and Cytobank
 
 
 class Style(NamedTuple):

@@ -12,13 +12,14 @@ from numpy.typing import ArrayLike
 from gpucyto.engine.arrays import Array
 from gpucyto.engine.select import get_backend
 from gpucyto.errors import InputError
+from gpucyto.io.fcs.writer import LABEL_CHANNEL
 from gpucyto.io.tables import write_table
 from gpucyto.preprocess.recipe import Batch, Input, Values
 from gpucyto.qfmatch.settings import MatchSettings
 from gpucyto.qfmatch.steps.populations import Labels, encode_labels, label_array
 from gpucyto.qfmatch.steps.shared import SharedPopulations
 from gpucyto.qfmatch.unlabelled import DBM_MARKERS, shared_in_memory
-from gpucyto.runtime.copies import LABEL_CHANNEL, POPULATION_CHANNEL
+from gpucyto.runtime.copies import POPULATION_CHANNEL
 from gpucyto.spade.model import SpadeResult
 
 type SampleLabels = ArrayLike | str | SpadeResult | None

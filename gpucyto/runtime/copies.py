@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
@@ -13,15 +14,18 @@ import pandas as pd
 from gpucyto.engine.arrays import Array
 from gpucyto.errors import InputError
 from gpucyto.io.fcs.reader import read_fcs
-from gpucyto.io.fcs.writer import write_labelled_copy
+from gpucyto.io.fcs.writer import LABEL_CHANNEL, write_labelled_copy
 from gpucyto.io.files import Stamp, writing
 from gpucyto.io.paths import FCS_SUFFIXES, without_suffix
 from gpucyto.io.tables import read_written_table, write_table
 from gpucyto.options import LabelFiles
 from gpucyto.preprocess.recipe import Input, Values
 
-LABEL_CHANNEL = "cluster"
 POPULATION_CHANNEL = "spade_population"  # a file may well have gates of its own in a "population"
+UNSAFE = re.compile(
+    r'[/\\<>:"|?*\x00-\x1f]|%(?=[01][0-9A-F]|2[25AF]|3[ACEF]|[57]C|[46][13EC]|[57]0)'
+    r"|(?i:^(?=(con|prn|aux|nul|com\d|lpt\d) *(\.|$)).)"
+)
 
 
 class NamedCodes(NamedTuple):
@@ -106,6 +110,11 @@ class StoredLabels(Sequence[Array]):
         if not copies:
             return UnwrittenLabels(len(samples))
         by_stem = {without_suffix(copy.name): copy for copy in copies}
+        # Folders of formats 1 and 2 have fewer characters escaped.
+        by_stem = {
+            _file_stem(re.sub(r"%(2F|5C|00|25)", lambda code: unquote(code[0]), stem)): copy
+            for stem, copy in by_stem.items()
+        } | by_stem
         return cls.of_files([folder.absolute() / by_stem[_file_stem(name)] for name in samples])
 
     def __len__(self) -> int:
@@ -126,5 +135,5 @@ class StoredLabels(Sequence[Array]):
 
 
 def _file_stem(name: str) -> str:
-    """A name from a mapping is any text, and must not lead out of the folder."""
-    return re.sub(r"[/\\\x00]|%(?=2F|5C|00|25)", lambda character: f"%{ord(character[0]):02X}", name)
+    """A name from a mapping is any text. It must not lead out of the folder, or to a device of Windows."""
+    return UNSAFE.sub(lambda character: f"%{ord(character[0]):02X}", name)

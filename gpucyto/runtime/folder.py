@@ -97,7 +97,7 @@ class RunFolder:
         return self.taken(f"{run} with other inputs or settings{detail}")
 
     def taken(self, what: str) -> InputError:
-        return InputError(f"{self.path} already holds {what}. Choose another folder, or remove that one.")
+        return InputError(f"{self.path} already holds {what}. Choose a new or empty folder.")
 
     def _outputs(self) -> list[str]:
         files = (file.relative_to(self.path) for file in self.path.rglob("*") if file.is_file())

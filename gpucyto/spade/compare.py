@@ -15,7 +15,7 @@ from gpucyto.runtime.folder import open_folder
 from gpucyto.runtime.job import own_version
 from gpucyto.spade.comparison import Comparison, compare_tables
 from gpucyto.spade.stored import Run, tables_of
-from gpucyto.stats.contrast import make_contrast
+from gpucyto.stats.contrast import make_contrast, without_repeats
 from gpucyto.stats.fold import LEAST_EVENTS
 
 
@@ -81,7 +81,10 @@ def compare(
     samples = tables.design_or(design)
     if samples is None:
         raise InputError("A comparison needs a design table, with a column of files and one of conditions.")
-    contrast = make_contrast(samples[tables.counts.any()], by, reference, condition, paired_by)
+    samples = samples[tables.counts.any()]
+    if "same_events_as" in tables.diagnostics:
+        samples = without_repeats(samples, by, tables.diagnostics["same_events_as"])
+    contrast = make_contrast(samples, by, reference, condition, paired_by)
     comparison = compare_tables(tables, contrast, by_node=by_node, markers=markers, least_events=least_events)
     if out is not None:
         _write_comparison(comparison, Path(out), figures)

@@ -134,9 +134,11 @@ class Downsample:
     settings: Settings
     backend: str
     batch_events: int
+    markers: tuple[str, ...]
 
     def __call__(self, sample: Values) -> Downsampled:
-        return downsample(sample, self.settings, get_backend(self.backend), self.batch_events)
+        points = replace(sample, markers=self.markers)
+        return downsample(points, self.settings, get_backend(self.backend), self.batch_events)
 
 
 @dataclass(frozen=True)
@@ -153,7 +155,8 @@ class Cluster:
 def _fit_batch(batch: Batch, settings: Settings, job: Job) -> tuple[Tree, pd.DataFrame]:
     """The tree, and a table of each sample's densities."""
     densities = np.empty((len(batch.inputs), len(DIAGNOSTICS)))
-    task = Downsample(settings, job.backend, batch.expected_events)
+    markers = batch.markers_as_stored  # so that the order in which they were listed does not matter
+    task = Downsample(settings, job.backend, batch.expected_events, markers)
 
     def one_at_a_time() -> Iterator[Downsampled]:
         for index, sample in job.map("Downsampling", task, batch.inputs, checkpoint=Downsampled):
@@ -162,4 +165,5 @@ def _fit_batch(batch: Batch, settings: Settings, job: Job) -> tuple[Tree, pd.Dat
         job.events_in_gate(batch)  # which stops the run if there are none
 
     tree = job.step("Clustering", Cluster(settings, job.backend), pool_cells(one_at_a_time(), settings), Tree)
+    tree = tree.with_markers_at(np.array([batch.recipe.markers.index(name) for name in markers]))
     return tree, pd.DataFrame(densities, list(batch.names), DIAGNOSTICS).astype({"kept": int, "outliers": int})

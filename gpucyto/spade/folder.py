@@ -26,7 +26,7 @@ def write_core_tables(result: SpadeTables, folder: Path) -> None:
         "samples": result.diagnostics.reset_index(),
         "distributions": result.distributions,
         "design": None if result.design is None else result.design.reset_index(),
-        "groups": None if result.groups is None else result.groups.reset_index(),
+        "groups": None if result.groups is None else result.groups.reset_index().assign(tree=result.model.tree.name),
         "group_statistics": result.group_statistics,
     }
     _write_each(tables, folder)
@@ -75,6 +75,10 @@ def read_tables(folder: Path, kind: type[FittedTree], labels_of: Callable[[list[
     nodes = read_written_table(folder / "nodes.csv", text=["sample"])
     diagnostics = read_written_table(folder / "samples.csv", text=["sample", "file"]).set_index("sample")
     diagnostics["flags"] = diagnostics["flags"].astype(str).fillna("") if "flags" in diagnostics else ""
+    if "same_events_as" in diagnostics:
+        diagnostics = read_written_table(
+            folder / "samples.csv", text=["sample", "file", "flags", "same_events_as"]
+        ).set_index("sample")
     expected = pd.MultiIndex.from_product([diagnostics.index, range(1, model.tree.k + 1)])
     if "node" not in nodes or not expected.equals(pd.MultiIndex.from_frame(nodes[["sample", "node"]])):
         raise InputError(f"{folder / 'nodes.csv'} has been changed: it needs a row per sample and node, in order.")

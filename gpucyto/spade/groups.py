@@ -5,12 +5,12 @@ from typing import Literal
 
 import pandas as pd
 
-from gpucyto.errors import check_integer
-from gpucyto.io.design import read_groups
+from gpucyto.errors import InputError, check_integer
+from gpucyto.io.design import NodeGroups, read_groups
 from gpucyto.options import Groups
 from gpucyto.spade.saved import FittedTree
 
-type CheckedGroups = pd.Series | int | Literal["auto"] | None
+type CheckedGroups = NodeGroups | int | Literal["auto"] | None
 
 
 def checked_groups(groups: Groups | None, k: int) -> CheckedGroups:
@@ -25,4 +25,11 @@ def checked_groups(groups: Groups | None, k: int) -> CheckedGroups:
 def groups_of(model: FittedTree, groups: CheckedGroups) -> pd.Series | None:
     if isinstance(groups, str):
         return model.groups
-    return model.suggest_groups(groups) if isinstance(groups, int) else groups
+    if not isinstance(groups, NodeGroups):
+        return None if groups is None else model.suggest_groups(groups)
+    if groups.trees - {model.tree.name}:
+        raise InputError(
+            f"{groups.owner} is for another tree, in which the same numbers are other nodes. To label these samples "
+            "with that tree and its groups, apply it."
+        )
+    return groups.groups

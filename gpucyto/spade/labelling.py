@@ -9,7 +9,7 @@ import pandas as pd
 
 from gpucyto.engine.arrays import Array
 from gpucyto.engine.select import get_backend
-from gpucyto.io.design import read_design
+from gpucyto.io.design import NodeGroups, read_design
 from gpucyto.options import Design, Groups
 from gpucyto.preprocess.recipe import Batch, Values
 from gpucyto.runtime.copies import Copies, NamedCodes, StoredLabels, UnwrittenLabels
@@ -41,7 +41,8 @@ class Annotations:
 
     def contents(self) -> dict[str, Any]:
         """As part of a run's identity."""
-        return {name: given.to_csv() if hasattr(given, "to_csv") else given for name, given in vars(self).items()}
+        groups = self.groups.groups.to_csv() if isinstance(self.groups, NodeGroups) else self.groups
+        return {"design": None if self.design is None else self.design.to_csv(), "groups": groups}
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +126,8 @@ def _tables_of_batch(
     diagnostics = job.events_in_gate(batch)
     diagnostics.insert(0, "file", [str(path or "") for path in batch.paths.values()])
     diagnostics["far_percent"] = 100 * np.array([each.far_events for each in results]) / np.maximum(sizes, 1)
+    if batch.repeats:
+        diagnostics["same_events_as"] = [batch.repeats.get(name, "") for name in batch.names]
     usual = model.usual_sample or UsualSample.of(diagnostics, distributions, model.recipe.markers)
     diagnostics = with_flags(diagnostics, distributions, model.recipe.markers, usual)
     diagnostics["compensation"] = [sample.compensation.description for sample in batch.inputs]

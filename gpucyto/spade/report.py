@@ -65,6 +65,7 @@ def write_report(result: Run, path: PathLike, comparisons: Sequence[Comparison] 
     data = {
         "name": run.name or "SPADE run",
         "key": f"{run.model.tree.digest()} {zlib.crc32(groups.encode())}",  # under which a browser keeps its groups
+        "tree": run.model.tree.name,
         "samples": run.samples,
         "references": run.diagnostics.index.get_indexer(references).tolist(),
         "design": _design(run, comparisons),

@@ -51,7 +51,7 @@ def _label(linear: Array, sample: Values, tree: Tree, groups: Array, engine: Bac
     def label_run(rows: slice) -> tuple[Array, Any]:
         inside = slice(None) if kept is None else kept[rows]
         scaled = apply_transforms(loops.take_columns(linear[rows][inside], columns), transforms)
-        nodes, distances = tree.upsample(xp.ascontiguousarray(scaled[:, : tree.centers.shape[1]]), engine)
+        nodes, distances = tree.upsample(scaled, engine)
         labels[rows][inside] = nodes
         return loops.moment_sums(scaled, nodes, tree.k + 1), (distances > tree.far_distance).sum()
 

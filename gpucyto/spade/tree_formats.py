@@ -27,12 +27,15 @@ def tree_from_stored(about: Mapping[str, Any], stored: Mapping[str, Array], mark
     centers, edges = _centers_and_edges(stored, markers)
     k = len(centers)
     references, reference_nodes = _references(stored, "references", "reference_nodes", centers)
+    order = np.arange(markers) if about["format"] == 2 else _array(stored, "reference_markers", np.int64, markers)
+    _require(np.array_equal(np.sort(order), np.arange(markers)))
     tree = Tree(
         centers=centers,
         edges=edges,
         support=_array(stored, "support", np.float64, k - 1),
         references=references,
         reference_nodes=reference_nodes,
+        reference_markers=order,
         metric=int(METRICS[about["metric"]]),
         far_distance=float(about["far_distance"]),
         edge_ranks=_array(stored, "edge_ranks", np.int32, k - 1),

@@ -1,5 +1,7 @@
 """Which samples a comparison sets against which, from a design table."""
 
+import re
+import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,6 +69,15 @@ def make_contrast(
     return contrast
 
 
+def without_repeats(design: pd.DataFrame, by: str, originals: pd.Series) -> pd.DataFrame:
+    """The same events count once in a condition. `originals` names the sample that each repeats, if any."""
+    events = originals.where(originals != "", originals.index.to_series())[design.index]
+    is_repeat = pd.concat([events, one_spelling(design[design_column(design, by)])], axis=1).duplicated()
+    if is_repeat.any():
+        warn(f"Left out, for having the events of another sample: {_listed(list(design.index[is_repeat]))}.")
+    return design[~is_repeat]
+
+
 def design_column(design: pd.DataFrame, typed: str) -> str:
     """The column with this name, in any letter case."""
     for column in sorted(design, key=lambda name: name != typed):
@@ -77,15 +88,26 @@ def design_column(design: pd.DataFrame, typed: str) -> str:
 
 
 def one_spelling(column: pd.Series) -> pd.Series:
-    """Values that differ only in letter case are one value."""
-    return column.groupby(column.str.casefold()).transform("min")
+    """Values that are only written differently are one value."""
+    return column.groupby(column.map(_meaning)).transform("min")
+
+
+def _meaning(value: object) -> str:
+    """Without letter case, Unicode form, zeros after a decimal mark, or a date's midnight.
+
+    Only whole numbers lose their zeros, since 1.1 and 1.10 may well be two patients.
+    """
+    text = unicodedata.normalize("NFC", str(value)).strip().casefold()
+    return re.sub(r"^([-+]?\d+)[.,]0{1,2}$|^(\d{4}-\d\d-\d\d)[ t]00:00(?::00)?$", r"\1\2", text)
 
 
 def _level(conditions: pd.Series, typed: object, by: str) -> str:
     levels = [level for level in conditions.unique() if level]
-    for level in levels:
-        if level.casefold() == str(typed).strip().casefold():
-            return str(level)
+    same = [level for level in levels if _meaning(level) == _meaning(typed)]
+    numbers = pd.to_numeric(pd.Series([typed, *levels], dtype=str).str.replace(",", "."), errors="coerce")
+    equal = [level for level, number in zip(levels, numbers[1:], strict=True) if number == numbers[0]]
+    if same or len(equal) == 1:
+        return str((same or equal)[0])
     raise InputError(f'No sample with events has the {by} "{typed}". They have {_listed(levels)}.')
 
 

@@ -76,6 +76,7 @@ def with_flags(
             "dim": is_measured & (brightness < -SHIFT * usual.marker_range),
             "bright": is_measured & (brightness > SHIFT * usual.marker_range),
             "far from the tree": is_measured & (samples["far_percent"] > FAR_PERCENT),
+            "repeats another sample": samples.get("same_events_as", pd.Series("", samples.index)) != "",
         }
     )
     return samples.assign(brightness=brightness, flags=["; ".join(signs.columns[row]) for row in signs.to_numpy()])

@@ -145,6 +145,7 @@ def open_fcs(path: Path, dataset: int | None = None) -> FcsFile:
             stated_order = text.keywords.get("$BYTEORD", "")
             if not (order := BYTE_ORDERS.get(stated_order.replace(",", "").replace(" ", ""))):
                 raise InputError(f"has the $BYTEORD {stated_order!r}, which is neither little- nor big-endian")
+            _check_not_packed(text, channels)
             row_bytes = sum(channel.width for channel in channels)
             start, size = _find_data(text, row_bytes, file_bytes - text.origin)
         except InputError as error:
@@ -172,6 +173,19 @@ def warn_of_first_datasets(files: Sequence[FcsFile]) -> None:
             f"Of {several[0]}{others}, the first data set is read, as the instrument displayed it. The second holds "
             "the same events uncompensated: choose it with dataset (--dataset 2)."
         )
+
+
+def _check_not_packed(text: Text, channels: Sequence[Channel]) -> None:
+    """Most files that state 10 or 12 bits a value fill them up to whole bytes."""
+    bits = sum(whole_number(text.keywords, f"$P{number}B") for number in range(1, len(channels) + 1))
+    row_bytes = sum(channel.width for channel in channels)
+    if bits < 8 * row_bytes and "$TOT" in text.keywords:
+        events = whole_number(text.keywords, "$TOT")
+        length = text.header_data[1] + 1 - text.header_data[0]
+        if events * bits // 8 <= length <= events * -(-bits // 8) + 1 and length < events * row_bytes - 1:
+            raise InputError(
+                f"is bit-packed, with {bits} bits an event, which cannot be read. Export it again as FCS 3.0 or later"
+            )
 
 
 def _find_data(text: Text, row_bytes: int, file_bytes: int) -> tuple[int, int]:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from gpucyto.io.fcs.text import HEADER_BYTES
 from gpucyto.io.files import writing
 from gpucyto.options import PathLike
 
+LABEL_CHANNEL = "cluster"
 DELIMITERS = "|\f\x1e\x1f~^!"  # one that no keyword holds is used, since readers disagree about escapes
 LARGEST_HEADER_OFFSET = 99_999_999
 STORAGE_KEY = re.compile(r"\$(P\d+(DATATYPE|[BERNS])|(BEGIN|END)(DATA|STEXT|ANALYSIS)|UNICODE)")
@@ -42,6 +44,9 @@ def write_fcs(path: PathLike, sample: Sample) -> None:
     events = np.asarray(sample.events, np.float32)
     if events.ndim != 2 or not len(events) or not events.shape[1] == len(sample.channels) == len(sample.markers):
         raise InputError(f"{path} needs at least one event, and a channel and a marker name for each column.")
+    for name, uses in Counter(sample.channels).items():
+        if uses > 1 or not name.strip():
+            raise InputError(f'{path} needs a name of its own for each channel, but {uses} of them have "{name}".')
     keywords = {key.upper(): value for key, value in sample.keywords.items()}
     names = list(zip(sample.channels, sample.markers, strict=True))
     _write(Path(path), names, _ranges(events, stated_tops(keywords, len(names))), keywords, events, [events])

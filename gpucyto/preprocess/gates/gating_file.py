@@ -1,6 +1,5 @@
 """A gate as a population of a Gating-ML 2.0 file or a FlowJo 10 workspace, and which of its samples a file is."""
 
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -11,7 +10,7 @@ from xml.etree.ElementTree import ParseError, iterparse
 
 from gpucyto.errors import InputError
 from gpucyto.io.files import Stamp, reading
-from gpucyto.io.paths import without_suffix
+from gpucyto.io.paths import comparable
 from gpucyto.io.sources import Source
 from gpucyto.io.spillover import Spectra
 from gpucyto.preprocess.gates.cytobank import with_cytobanks_notes
@@ -114,7 +113,7 @@ class GatingFile:
         path = _path_of(source)
         tails = [("path", *path[start:]) for start in range(len(path))]
         acquired = acquisition_checksum(source.keywords)
-        for key in (*tails, ("name", path[-1]), ("name", *_keys([source.keywords.get("$FIL", "")]))):
+        for key in (*tails, ("name", path[-1]), ("name", *comparable([source.keywords.get("$FIL", "")]))):
             listed = self._index.get(key, ())
             if found := [each for each in listed if acquired is None or each.acquired in (None, acquired)]:
                 return found
@@ -175,21 +174,16 @@ def _own_matrix(strategy: Strategy) -> Spectra | Unreadable | None:
 
 
 def _path_of(source: Source) -> tuple[str, ...]:
-    return _keys(source.path.absolute().parts if source.path else [source.name])
-
-
-def _keys(path: Sequence[str]) -> tuple[str, ...]:
-    """The parts of a path, as they are compared."""
-    return tuple(unicodedata.normalize("NFC", part).casefold() for part in (*path[:-1], without_suffix(path[-1])))
+    return comparable(source.path.absolute().parts if source.path else [source.name])
 
 
 def _told_apart(samples: Sequence[ListedSample]) -> list[ListedSample]:
     """Each with the shortest end of its path that no other file's has, since folders move."""
-    paths = [_keys(sample.path)[-LONGEST_TAIL:] for sample in samples]
+    paths = [comparable(sample.path)[-LONGEST_TAIL:] for sample in samples]
     uses = Counter(path[start:] for path in set(paths) for start in range(len(path)))
     told = []
     for sample, path in zip(samples, paths, strict=True):
         tail = next((path[start:] for start in reversed(range(len(path))) if uses[path[start:]] == 1), path)
-        names = {path[-1], *(_keys([name])[0] for name in sample.names)} - {""}
+        names = {path[-1], *(comparable([name])[0] for name in sample.names)} - {""}
         told.append(replace(sample, path=tail, names=sorted(names)))
     return told

@@ -7,12 +7,14 @@ are the published ones, and the populations only say where that tree is cut.
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
 from gpucyto.engine.arrays import Array, array_module, distinct_rows
 from gpucyto.engine.backend import Backend, Metric
+from gpucyto.engine.select import loops_for
 from gpucyto.engine.ward import ward_clusters
 from gpucyto.spade.steps.centers import refine_centers
 from gpucyto.spade.steps.clusters import cluster_sums, commonest, nearest_center, renumber
@@ -43,6 +45,7 @@ class Tree:
 
     references: Array = field(repr=False)  # an event takes the node of the nearest: centres, or distinct pooled cells
     reference_nodes: Array = field(repr=False)
+    reference_markers: Array = field(repr=False)  # for each column of the references, its place among the markers
     metric: int  # a Metric: Euclidean to centres, and Manhattan to cells
     far_distance: float  # about 1% or less of the batch's events are further than this from their reference
 
@@ -59,14 +62,34 @@ class Tree:
     def k(self) -> int:
         return len(self.centers)
 
+    @property
+    def name(self) -> str:
+        """For a table of its nodes. It starts with a letter, so that no spreadsheet takes it for a number."""
+        return f"t{self.digest()[:8]}"
+
+    def with_markers_at(self, places: Array) -> Self:
+        """With the marker of each column moved to another place. Distances go on being added in the same order."""
+        order = places.argsort()
+        return replace(
+            self,
+            centers=self.centers[:, order],
+            reference_markers=places[self.reference_markers],
+            thresholds=self.thresholds[order],
+            positive_shares=self.positive_shares[:, order],
+        )
+
     def digest(self) -> str:
         return hashlib.sha256(self.references.tobytes() + self.reference_nodes.tobytes()).hexdigest()
 
     def upsample(self, points: Array, engine: Backend) -> tuple[Array, Array]:
-        """The node of each point's nearest reference, and the distance to that reference. CuPy's arrays too."""
+        """The node of each point's nearest reference, and the distance to that reference. CuPy's arrays too.
+
+        The points' first columns are the markers.
+        """
         xp = array_module(points)
         if not len(points):
             return xp.empty(0, np.int32), xp.empty(0, np.float32)
+        points = loops_for(points).take_columns(points, self.reference_markers)
         nearest, distances = engine.kneighbors(points, self.references, 1, Metric(int(self.metric)))
         return xp.asarray(self.reference_nodes)[nearest[:, 0]], distances[:, 0]
 
@@ -80,8 +103,10 @@ class Tree:
 
     def names(self, populations: Array, markers: Sequence[str]) -> list[str]:
         """A different name for each of any populations of all the nodes."""
-        levels = MarkerLevels(float(self.background), self.thresholds, self.positive_shares)
-        return name_populations(populations, markers, self.centers, self.node_sizes, levels)
+        order = self.reference_markers  # in which ties fall, however the markers were listed
+        levels = MarkerLevels(float(self.background), self.thresholds[order], self.positive_shares[:, order])
+        names = [markers[place] for place in order]
+        return name_populations(populations, names, self.centers[:, order], self.node_sizes, levels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,6 +179,7 @@ def _numbered_tree(
         support=edge_support(count_contacts(graph, nodes.of_cells, k), edges),
         references=nodes.references,  # not reordered, so that ties fall as they did and no node is left empty
         reference_nodes=numbers[nodes.reference_nodes],
+        reference_markers=np.arange(nodes.references.shape[1]),
         metric=int(nodes.metric),
         far_distance=nodes.far_distance,
         edge_ranks=edge_ranks,

@@ -1,7 +1,7 @@
 // Groups as a table of node and group, which `gpucyto apply --groups` reads.
 
 import { dsvFormat } from "d3";
-import { nodeCount } from "run";
+import { nodeCount, run } from "run";
 
 const SEPARATORS = [",", ";", "\t", "|"];
 const HEADERS = [
@@ -12,9 +12,9 @@ const FORMULA = /^(?=[-=+@])(?![-+]?[\d.]+$)/; // a leading apostrophe keeps a s
 const BYTE_ORDER_MARK = "\ufeff"; // without it, Excel garbles accents
 
 export function toCsv(groups) {
-  const rows = groups.flatMap(({ name, nodes }) => nodes.map((node) => [node + 1, name.replace(FORMULA, "'")]));
+  const rows = groups.flatMap(({ name, nodes }) => nodes.map((node) => [node + 1, name.replace(FORMULA, "'"), run.tree]));
   rows.sort(([first], [second]) => first - second);
-  return `${BYTE_ORDER_MARK}${dsvFormat(",").formatRows([["node", "group"], ...rows])}\n`;
+  return `${BYTE_ORDER_MARK}${dsvFormat(",").formatRows([["node", "group", "tree"], ...rows])}\n`;
 }
 
 /** A Map from names to nodes. Throws an Error that names the line. */
@@ -35,6 +35,10 @@ function columnsOf(cells) {
 
 function readRows(rows, header) {
   const columns = columnsOf(rows[header]);
+  const treeColumn = rows[header].findIndex((cell) => cell.toLowerCase() === "tree");
+  if (rows.slice(header + 1).some((cells) => cells[treeColumn] && cells[treeColumn].toLowerCase() !== run.tree)) {
+    throw new Error("it is for another tree, in which the same numbers are other nodes");
+  }
   const names = new Map();
   rows.forEach((cells, at) => {
     const [number, written] = columns.map((column) => cells[column] ?? "");
