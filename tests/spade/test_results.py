@@ -185,7 +185,7 @@ def test_a_saved_tree_keeps_the_groups_that_it_was_fitted_with(files, tmp_path):
 def test_damaged_and_later_trees_are_refused(result, tmp_path):
     result.save(tmp_path / "good.npz")
     good = dict(np.load(tmp_path / "good.npz"))
-    later = np.array(json.dumps(json.loads(good["about"].item()) | {"format": 3}))
+    later = np.array(json.dumps(json.loads(good["about"].item()) | {"format": 99}))
     for change, cause in [
         ({"about": later}, "later gpucyto"),
         ({"references": np.array([print])}, "damaged"),
