@@ -92,9 +92,9 @@ import numpy as np, pandas as pd, gpucyto as gc
 from gpucyto.benchmark.timing import best_time
 from gpucyto.preprocess.infer import Reading
 from gpucyto.preprocess.reading import open_batch
-from gpucyto.preprocess.compensation import Compensation
+from gpucyto.preprocess.scale.compensation import Compensation
 from gpucyto.io.tables import write_table
-from gpucyto.preprocess.transforms import Transform, apply_transforms
+from gpucyto.preprocess.scale.transforms import Transform, apply_transforms
 from gpucyto.plotting.canvas import Page, save
 files = sorted(Path("data").iterdir())
 events = lambda at: open_batch(files[at], Reading()).points()[0]

@@ -16,8 +16,8 @@ from gpucyto.errors import check_integer, check_number
 from gpucyto.io.fcs.reader import Sample
 from gpucyto.io.fcs.writer import write_fcs
 from gpucyto.io.tables import write_table
-from gpucyto.options import PathLike
-from gpucyto.preprocess.transforms import Transform, apply_transforms
+from gpucyto.options import Default, PathLike
+from gpucyto.preprocess.scale.transforms import Transform, apply_transforms
 
 __all__ = ["LINEAGE", "SIGNALLING", "SimulatedBatch", "simulate_batch", "simulate_events"]
 
@@ -92,7 +92,7 @@ class SimulatedBatch:
 
 @documented
 def simulate_batch(
-    samples: int = 6, events: int = 20_000, markers: int = 24, *, debris: float = 0, seed: int = 0
+    samples: int = 6, events: int = 20_000, markers: int = 24, *, debris: float = 0, seed: int = Default.seed
 ) -> SimulatedBatch:
     """Simulate pairs of a reference and a stimulated sample. The stimulus raises pS6 and pErk in B cells.
 
@@ -132,7 +132,7 @@ def simulate_batch(
 
 
 @documented
-def simulate_events(events: int, markers: int = 24, *, seed: int = 0) -> tuple[Array, Array]:
+def simulate_events(events: int, markers: int = 24, *, seed: int = Default.seed) -> tuple[Array, Array]:
     """Simulate one sample as an array.
 
     Parameters

@@ -80,18 +80,29 @@ SHARED = {
         design
             A table with a row per ``file``. Its other columns, such as condition and subject, are for `compare`, and
             ``reference`` is for fold changes. Or a mapping from files to their references. With a run as the tree,
-            the default is that run's design, for the samples that it names.
+            the default is that run's design, for those samples that are its own.
         groups
             ``"auto"`` for as many populations as the cells show or, with a saved tree, the groups that it was fitted
-            with. Or a number of populations, a table of ``node`` and ``group``, or None. Each gets statistics.
+            with. Or a number of populations, a table of ``node`` and ``group``, a table or mapping from
+            ``population`` to ``new_name``, which renames or merges them, or None. Each gets statistics.
+    """,
+    "align": """
+        align
+            Whether drift is taken out of the tree's markers before cells get their nodes: ``"batch"`` by the design's
+            batch column, ``"sample"`` for each sample, or ``"none"``. ``"auto"`` aligns the batches if there is such a
+            column, and with a saved tree also as its own samples were aligned. Statistics stay as measured.
+    """,
+    "design": """
+        design
+            A table with a row per ``file``. Its other columns, such as condition and subject, are for `compare`.
     """,
     "run": """
         run
-            A `SpadeResult`, the folder of a run, or an AnnData that `tl.spade` has run on.
+            A `Run`, its folder, or an AnnData that `tl.spade` or `tl.match` has run on.
     """,
     "result": """
         result
-            A `SpadeResult`, the folder of a run, or an AnnData that `tl.spade` has run on.
+            A `Run`, its folder, or an AnnData that `tl.spade` or `tl.match` has run on.
     """,
     "least_events": """
         least_events

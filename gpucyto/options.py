@@ -1,9 +1,8 @@
-"""The types of the options that public functions share, and the base of the classes that carry them inwards."""
+"""The types of the options that public functions share, and their defaults."""
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Final, Literal
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,9 +16,10 @@ type PanelTable = Table | Mapping[str, str]
 type Markers = Sequence[str | int] | Table
 type Cofactor = float | Mapping[str, float]
 type Design = Table | Mapping[str, str]
-type Groups = Literal["auto"] | int | Table | pd.Series | Mapping[int, str]
+type Groups = Literal["auto"] | int | Table | pd.Series | Mapping[int, str] | Mapping[str, str]
 
 # These are plain names, so that signatures and --help show the choices, and `get_args` lists them.
+AlignName = Literal["auto", "batch", "sample", "none"]
 BackendName = Literal["auto", "cuda", "cuml", "numba", "numpy"]
 ClusteringName = Literal["ward", "rounds"]
 FigureFormat = Literal["png", "pdf", "svg"]
@@ -31,15 +31,17 @@ TreeName = Literal["contacts", "mst"]
 UpsamplingName = Literal["center", "cell"]
 
 
-@dataclass(frozen=True)
-class Options:
-    """Options that belong together. A public function spells each one out, and gathers them with `of(locals())`."""
+class Default:
+    """The default of each option that several functions or commands take, unless that is None."""
 
-    @classmethod
-    def of(cls, arguments: Mapping[str, Any]) -> Self:
-        """From those of a function's arguments that have the names of this class's fields."""
-        return cls(**cls.among(arguments))
-
-    @classmethod
-    def among(cls, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        return {field.name: arguments[field.name] for field in fields(cls) if field.name in arguments}
+    align: Final = "auto"
+    backend: Final = "auto"
+    figures: Final = "png"
+    groups: Final = "auto"
+    k: Final = 200
+    label_files: Final = "fcs"
+    least_events: Final = 10  # for a median that is compared with another
+    preset: Final = "default"
+    progress: Final = False
+    seed: Final = 0
+    transform: Final = "auto"

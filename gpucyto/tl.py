@@ -9,16 +9,14 @@ import pandas as pd
 
 from gpucyto.docstrings import documented
 from gpucyto.engine.arrays import Array
-from gpucyto.errors import InputError
-from gpucyto.io.design import DESIGN_COLUMNS
-from gpucyto.io.objects import as_float32, as_numbers
-from gpucyto.io.sheets import is_sheet, means_a_column
-from gpucyto.io.spool import in_memory
+from gpucyto.io.sheets import is_sheet
 from gpucyto.options import (
+    AlignName,
     BackendName,
     ClusteringName,
     Cofactor,
     DaskClient,
+    Default,
     Design,
     Groups,
     Markers,
@@ -30,17 +28,17 @@ from gpucyto.options import (
     TreeName,
     UpsamplingName,
 )
+from gpucyto.preprocess.annotated import design_in_obs, on_representation, samples_of
 from gpucyto.preprocess.infer import Reading
 from gpucyto.preprocess.reading import open_batch
-from gpucyto.preprocess.recipe import Batch
-from gpucyto.preprocess.transforms import UNCHANGED
-from gpucyto.qfmatch.batch import match_samples
+from gpucyto.qfmatch.batch import run_matching
+from gpucyto.qfmatch.labels import label_columns
 from gpucyto.qfmatch.settings import MatchSettings
 from gpucyto.qfmatch.steps.dbm import dbm_clusters
 from gpucyto.runtime.job import RunOptions
 from gpucyto.spade.fit import run_spade
-from gpucyto.spade.steps.settings import make_settings
-from gpucyto.spade.stored import packed_run
+from gpucyto.spade.steps.settings import Steps, Thinning, make_settings
+from gpucyto.study.annotated import packed_run
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -58,13 +56,14 @@ def spade(
     key_added: str = "spade",
     copy: bool = False,
     markers: Markers | None = None,
-    k: int = 200,
-    seed: int = 0,
-    preset: Preset = "default",
+    k: int = Default.k,
+    seed: int = Default.seed,
+    preset: Preset = Default.preset,
     design: Design | None = None,
-    groups: Groups | None = "auto",
+    groups: Groups | None = Default.groups,
+    align: AlignName = Default.align,
     panel: PanelTable | None = None,
-    transform: TransformName = "auto",
+    transform: TransformName = Default.transform,
     cofactor: Cofactor | None = None,
     compensation: Table | None = None,
     dataset: int | None = None,
@@ -81,9 +80,9 @@ def spade(
     clustering: ClusteringName | None = None,
     upsampling: UpsamplingName | None = None,
     tree: TreeName | None = None,
-    backend: BackendName = "auto",
+    backend: BackendName = Default.backend,
     client: DaskClient | None = None,
-    progress: bool = False,
+    progress: bool = Default.progress,
 ) -> "AnnData | None":
     """Run SPADE (Qiu et al. 2011), as `fit_spade` does. `compare`, `load_run` and the tree's figures take the AnnData.
 
@@ -101,6 +100,7 @@ def spade(
     {markers}
     {spade}
     {annotations}
+    {align}
     {reading}
     {workers}
 
@@ -120,30 +120,32 @@ def spade(
     >>> adata.obs["spade"].nunique()
     20
     """
-    arguments = locals()
-    settings = make_settings(arguments)
-    samples, rows = _samples(adata, sample_key, layer)
-    batch = open_batch(samples, _with_classes(Reading.of(arguments), adata))
+    thinning = Thinning(radius_multiple, radius_cap, outlier_percentile, target_share, target_number, target_percentile)
+    settings = make_settings(
+        preset, k, seed, thinning, Steps(exact_counts, pool_size, clustering, upsampling, tree), align
+    )
+    samples, rows = samples_of(adata, sample_key, layer)
+    reading = Reading(markers, panel, transform, cofactor, compensation, dataset, gate, gate_population)
+    batch = open_batch(samples, _with_classes(reading, adata))
     if use_rep is not None:
-        batch = _on_representation(batch, adata, use_rep, rows)
+        batch = on_representation(batch, adata, use_rep, rows)
     if design is None and sample_key is not None:
-        design = _design_in_obs(
+        design = design_in_obs(
             adata.obs.drop(columns=[key_added, f"{key_added}_population"], errors="ignore"), sample_key
         )
-    result = run_spade(batch, settings, RunOptions.of(arguments), design, groups)
+    result = run_spade(batch, settings, RunOptions(backend, client, progress), design, groups)
     about: dict[str, Any] = {
         "edges": result.edges,
         "support": result.support,
         "centers": result.centers,
-        "positions": result.model.positions,
+        "positions": result.graph.positions,
         "markers": list(result.markers),
         "counts": result.counts.to_numpy(),
         "samples": result.samples,
         "params": {name: value for name, value in asdict(settings).items() if value is not None},
         "run": packed_run(result),
     }
-    if sample_key is not None:
-        about["sample_key"] = sample_key
+    about |= {name: key for name, key in {"sample_key": sample_key, "layer": layer, "use_rep": use_rep}.items() if key}
     target = adata.copy() if copy else adata
     target.obs[key_added] = _categories(result.labels, rows, background="0")
     if result.groups is not None:
@@ -165,23 +167,23 @@ def match(
     copy: bool = False,
     markers: Markers | None = None,
     reference: int | PathLike | None = None,
-    preset: Preset = "default",
+    preset: Preset = Default.preset,
     max_range_share: float | None = None,
     max_sd: float | None = None,
     bins: int | None = None,
     events_per_bin: float | None = None,
-    k: int = 200,
-    seed: int = 0,
+    k: int = Default.k,
+    seed: int = Default.seed,
     panel: PanelTable | None = None,
-    transform: TransformName = "auto",
+    transform: TransformName = Default.transform,
     cofactor: Cofactor | None = None,
     compensation: Table | None = None,
     dataset: int | None = None,
     gate: PathLike | None = None,
     gate_population: str | None = None,
-    backend: BackendName = "auto",
+    backend: BackendName = Default.backend,
     client: DaskClient | None = None,
-    progress: bool = False,
+    progress: bool = Default.progress,
 ) -> "AnnData | None":
     """Match clusters across samples by QFMatch (Orlova et al. 2018), as `match_samples` does.
 
@@ -207,7 +209,7 @@ def match(
     -------
     AnnData or None
         The copy, if one was asked for. ``obs[key_added]`` has each event's population. ``uns[key_added]`` has
-        ``frequencies`` and ``members``.
+        ``frequencies`` and ``members``, and the tables packed in ``run``.
 
     Examples
     --------
@@ -217,16 +219,20 @@ def match(
     >>> adata.uns["qfmatch"]["frequencies"].columns.tolist()
     ['0', '1']
     """
-    options = Reading.among(locals()) | MatchSettings.among(locals()) | RunOptions.among(locals())
-    samples, rows = _samples(adata, sample_key, layer)
-    template = match_samples(
-        samples, labels, reference=reference, **options | vars(_with_classes(Reading.of(options), adata))
-    )
+    reading = Reading(markers, panel, transform, cofactor, compensation, dataset, gate, gate_population)
+    settings = MatchSettings(preset, max_range_share, max_sd, bins, events_per_bin, k, seed)
+    samples, rows = samples_of(adata, sample_key, layer)
+    batch = open_batch(samples, _with_classes(reading, adata), label_columns(labels))
+    template = run_matching(batch, labels, reference, None, settings, RunOptions(backend, client, progress))
     target = adata.copy() if copy else adata
     target.obs[key_added] = _categories(template.labels, rows, background="-1")
     target.uns[key_added] = {
         "frequencies": template.frequencies.rename(index=str),
         "members": template.members.astype({"cluster": str, "population": str}),
+        "samples": template.samples,
+        "sample_key": sample_key,
+        "run": packed_run(template),
+        **({"layer": layer} if layer else {}),
     }
     return target if copy else None
 
@@ -240,7 +246,7 @@ def dbm(
     key_added: str = "dbm",
     copy: bool = False,
     panel: PanelTable | None = None,
-    transform: TransformName = "auto",
+    transform: TransformName = Default.transform,
     cofactor: Cofactor | None = None,
     compensation: Table | None = None,
     dataset: int | None = None,
@@ -271,8 +277,8 @@ def dbm(
     >>> adata.obs["dbm"].nunique()
     3
     """
-    reading = Reading.of(locals())
-    samples, rows = _samples(adata, None, layer)
+    reading = Reading(markers, panel, transform, cofactor, compensation, dataset, gate, gate_population)
+    samples, rows = samples_of(adata, None, layer)
     batch = open_batch(samples, reading)
     values = batch.recipe.apply(batch.inputs[0])
     clusters = [values.for_all_events(np.maximum(dbm_clusters(values.points), 0))]
@@ -282,23 +288,6 @@ def dbm(
     return target if copy else None
 
 
-def _samples(adata: Any, key: str | None, layer: str | None) -> tuple[dict[str, Any], Array]:
-    """Each sample, and the rows of all of them one after another."""
-    import anndata
-
-    if layer is not None and layer not in adata.layers:
-        layers = ", ".join(filter(None, adata.layers))
-        raise InputError(f'The AnnData has no layer "{layer}". It has {layers or "none"}.')
-    if key is not None and (key not in adata.obs or adata.obs[key].isna().any()):
-        raise InputError(f'obs["{key}"] must exist, and name the sample of every event.')
-    values = adata.X if layer is None else adata.layers[layer]
-    members = adata.obs.groupby(key, observed=True).indices if key else {"all": slice(None)}
-    samples = {
-        str(name): anndata.AnnData(values[rows], adata.obs.iloc[rows], adata.var) for name, rows in members.items()
-    }
-    return samples, np.concatenate([np.arange(adata.n_obs)[rows] for rows in members.values()])
-
-
 def _with_classes(reading: Reading, adata: Any) -> Reading:
     """With var["marker_class"] as the panel, as CATALYST has it, unless another panel is given."""
     if "marker_class" not in adata.var or reading.panel is not None or is_sheet(reading.markers):
@@ -306,30 +295,6 @@ def _with_classes(reading: Reading, adata: Any) -> Reading:
     channels = adata.var.get("channel", adata.var_names)
     panel = {"fcs_colname": list(channels), "antigen": "", "marker_class": list(adata.var["marker_class"])}
     return replace(reading, panel=pd.DataFrame(panel))
-
-
-def _design_in_obs(obs: pd.DataFrame, sample_key: str) -> pd.DataFrame | None:
-    by_sample = obs.groupby(obs[sample_key].astype(str).to_numpy())
-    is_constant = by_sample.nunique(dropna=False).max() == 1
-    columns = [name for name in obs if is_constant[name] and not means_a_column(name, DESIGN_COLUMNS)]
-    return by_sample[columns].first().rename_axis("file") if columns else None
-
-
-def _on_representation(batch: Batch, adata: Any, key: str, rows: Array) -> Batch:
-    """The batch with the columns of an array of obsm after its own, and those as its markers."""
-    if key not in adata.obsm:
-        raise InputError(f'The AnnData has no obsm["{key}"]. It has {", ".join(adata.obsm) or "none"}.')
-    values = as_float32(as_numbers(adata.obsm[key], f'obsm["{key}"]')).reshape(adata.n_obs, -1)
-    names = tuple(f"{key.removeprefix('X_')}{number}" for number in range(1, values.shape[1] + 1))
-    inputs = []
-    for sample, own in zip(batch.inputs, np.split(rows, np.cumsum(batch.sizes)[:-1]), strict=True):
-        source = sample.source
-        columns = {name: at for at, name in enumerate(names, len(source.channels))} | sample.columns
-        events = in_memory(np.hstack([source.read(), values[own]]))
-        source = replace(source, channels=source.channels + names, markers=source.markers + names, fetch_events=events)
-        inputs.append(replace(sample, source=source, columns=columns, antibodies=names + sample.antibodies))
-    transforms = dict.fromkeys(names, UNCHANGED) | batch.recipe.transforms
-    return replace(batch, recipe=replace(batch.recipe, markers=names, transforms=transforms), inputs=tuple(inputs))
 
 
 def _categories(labels: Sequence[Array], rows: Array, background: str) -> pd.Categorical:

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from gpucyto.cli import options as o
+from gpucyto.options import Default
 
 
 def benchmark(
@@ -15,14 +16,14 @@ def benchmark(
     backends: Annotated[str | None, Option(help="Such as cuda,numba. Default: all that run.", metavar="LIST")] = None,
     markers: o.Markers = None,
     panel: o.Panel = None,
-    transform: o.Transform = "auto",
+    transform: o.Transform = Default.transform,
     cofactor: o.Cofactor = None,
     compensation: o.Compensation = None,
     dataset: o.Dataset = None,
     seed: Annotated[int, Option(help="Of the generated or drawn events.", min=0)] = 0,
 ) -> None:
     """Time the backends and the installed peers."""
-    reading = o.reading(locals())
+    reading = o.reading(panel, transform, cofactor, compensation, dataset, None, None)
     import logging
     import secrets
 
@@ -36,7 +37,7 @@ def benchmark(
     own_events = None
     data = f"generated events, seed {seed}"
     if files:
-        batch = open_batch(files, Reading(**reading))
+        batch = open_batch(files, Reading(o.listed(markers), **reading))
         own_events = events_of(batch, seed)
         data = f"{sum(batch.sizes):,} events of {len(batch.inputs)} files"
     logging.getLogger("gpucyto").setLevel(logging.WARNING)  # each timed call would describe its input

@@ -7,6 +7,7 @@ from typer import Option
 
 import gpucyto as gc
 from gpucyto.cli import options as o
+from gpucyto.options import Default
 
 GATE = "DNA1 > 200 and Ce140 < 50 and Cisplatin < 100"
 
@@ -14,7 +15,7 @@ GATE = "DNA1 > 200 and Ce140 < 50 and Cisplatin < 100"
 def demo(
     out: Annotated[Path, Option(help="A new or empty folder.", metavar="DIR")] = Path("demo"),
     events: Annotated[int, Option(help="In each of the ten files.", min=1000, max=10_000_000)] = 12_000,
-    backend: o.Backend = "auto",
+    backend: o.Backend = Default.backend,
 ) -> None:
     """Simulate a stimulation experiment, and run SPADE, a comparison and QFMatch on it."""
     from gpucyto.runtime.folder import open_folder

@@ -7,6 +7,7 @@ from typer import Exit
 
 from gpucyto.cli import options as o
 from gpucyto.errors import InputError
+from gpucyto.options import Default
 
 
 def info(
@@ -54,7 +55,7 @@ def info(
         raise InputError("\nError: ".join(found.unreadable))
 
 
-def doctor(backend: o.Backend = "auto") -> None:
+def doctor(backend: o.Backend = Default.backend) -> None:
     """Say which backend runs and why, and test it."""
     import logging
 

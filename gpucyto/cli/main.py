@@ -44,6 +44,7 @@ for command in (
     inspect.info,
     spade.spade,
     spade.apply,
+    spade.regroup,
     spade.compare,
     spade.plot,
     match.match,

@@ -1,14 +1,28 @@
 """The commands match and distances."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, TypedDict
 
 import gpucyto as gc
 from gpucyto.cli import options as o
 from gpucyto.cli.options import EVERYDAY, METHOD, option
 from gpucyto.errors import InputError
-from gpucyto.options import Preset
+from gpucyto.options import Default, LabelFiles, Preset
 
 VERSUS = "--versus"  # a word among the files, since an option could not take all that a shell glob gives
+
+
+class MatchKeywords(TypedDict):
+    markers: str | None
+    design: Path | None
+    preset: Preset
+    max_range_share: float | None
+    max_sd: float | None
+    bins: int | None
+    events_per_bin: float | None
+    k: int
+    seed: int
+    label_files: LabelFiles
 
 
 def match(
@@ -18,17 +32,20 @@ def match(
         str | None, option(EVERYDAY, "The column or channel of clusters. Default: find populations first.", "NAME")
     ] = None,
     markers: o.Markers = None,
+    design: o.Design = None,
     reference: Annotated[str | None, option(EVERYDAY, "Match every file against this one of them.", "FILE")] = None,
     gate: o.Gate = None,
     gate_population: o.GatePopulation = None,
-    figures: o.Figures = "png",
-    label_files: o.LabelFiles = "fcs",
+    figures: o.Figures = Default.figures,
+    label_files: o.LabelFiles = Default.label_files,
     panel: o.Panel = None,
-    transform: o.Transform = "auto",
+    transform: o.Transform = Default.transform,
     cofactor: o.Cofactor = None,
     compensation: o.Compensation = None,
     dataset: o.Dataset = None,
-    preset: Annotated[Preset, option(METHOD, "paper is the published procedure, which refuses no match.")] = "default",
+    preset: Annotated[
+        Preset, option(METHOD, "paper is the published procedure, which refuses no match.")
+    ] = Default.preset,
     max_range_share: Annotated[
         float | None,
         option(METHOD, "Refuse a match whose means differ by more than this share of a marker's range, and --max-sd."),
@@ -38,9 +55,9 @@ def match(
     ] = None,
     bins: o.Bins = None,
     events_per_bin: Annotated[float | None, option(METHOD, "Instead of --bins: halve bins that hold so many.")] = None,
-    k: Annotated[int, option(METHOD, "With no labels: the nodes that populations are made of.")] = 200,
-    seed: o.Seed = 0,
-    backend: o.Backend = "auto",
+    k: Annotated[int, option(METHOD, "With no labels: the nodes that populations are made of.")] = Default.k,
+    seed: o.Seed = Default.seed,
+    backend: o.Backend = Default.backend,
     workers: o.Workers = None,
     gpus: o.Gpus = None,
     scheduler: o.Scheduler = None,
@@ -49,21 +66,43 @@ def match(
 
     FILES --versus FILES builds a template of each class of files, and matches the two.
     """
-    arguments = locals()
-    from gpucyto.qfmatch.settings import MatchSettings
-
     first, second = _classes(files)
     if reference and second:
         raise InputError("--reference does not go with --versus.")
-    keywords = o.reading(arguments) | MatchSettings.among(arguments)
-    with o.running(arguments) as running:
+    reading = o.reading(panel, transform, cofactor, compensation, dataset, gate, gate_population)
+    with o.running(backend, workers, gpus, scheduler, out, figures) as running:
+        keywords = MatchKeywords(
+            markers=o.listed(markers),
+            design=design,
+            preset=preset,
+            max_range_share=max_range_share,
+            max_sd=max_sd,
+            bins=bins,
+            events_per_bin=events_per_bin,
+            k=k,
+            seed=seed,
+            label_files=label_files,
+        )
         if second:
-            print(gc.match_classes(first, second, labels, **keywords, **running))
+            print(gc.match_classes(first, second, labels, **keywords, **reading, **running))
         elif len(first) > 2 or reference:
-            print(gc.match_samples(first, labels, reference=reference, **keywords, **running))
-        else:
-            del running["client"]  # a pair is matched in this process
-            print(gc.match_clusters(first[0], labels, first[1], labels, **keywords, **running))
+            print(gc.match_samples(first, labels, reference=reference, **keywords, **reading, **running))
+        else:  # a pair is matched in this process
+            a, b = first
+            print(
+                gc.match_clusters(
+                    a,
+                    labels,
+                    b,
+                    labels,
+                    backend=running["backend"],
+                    progress=True,
+                    out=out,
+                    figures=figures,
+                    **keywords,
+                    **reading,
+                )
+            )
 
 
 def distances(
@@ -72,9 +111,9 @@ def distances(
     markers: o.Markers = None,
     gate: o.Gate = None,
     gate_population: o.GatePopulation = None,
-    figures: o.Figures = "png",
+    figures: o.Figures = Default.figures,
     panel: o.Panel = None,
-    transform: o.Transform = "auto",
+    transform: o.Transform = Default.transform,
     cofactor: o.Cofactor = None,
     compensation: o.Compensation = None,
     dataset: o.Dataset = None,
@@ -83,18 +122,26 @@ def distances(
         str | None, option(EVERYDAY, "The column of the design that colours the MDS plot.", "NAME")
     ] = None,
     bins: o.Bins = None,
-    seed: o.Seed = 0,
-    backend: o.Backend = "auto",
+    seed: o.Seed = Default.seed,
+    backend: o.Backend = Default.backend,
     workers: o.Workers = None,
     gpus: o.Gpus = None,
     scheduler: o.Scheduler = None,
 ) -> None:
     """Measure the QF distances between all files, or between the samples of a SPADE run folder."""
-    arguments = locals()
-    reading = o.reading(arguments)
-    with o.running(arguments) as running:
+    reading = o.reading(panel, transform, cofactor, compensation, dataset, gate, gate_population)
+    with o.running(backend, workers, gpus, scheduler, out, figures) as running:
         samples = files[0] if len(files) == 1 else files
-        gc.sample_distances(samples, bins=bins, seed=seed, design=design, color_by=color_by, **reading, **running)
+        gc.sample_distances(
+            samples,
+            markers=o.listed(markers),
+            bins=bins,
+            seed=seed,
+            design=design,
+            color_by=color_by,
+            **reading,
+            **running,
+        )
 
 
 def _classes(words: list[str]) -> tuple[list[str], list[str]]:

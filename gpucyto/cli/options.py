@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
 from typer import Argument, Option
 
 from gpucyto.errors import InputError
-from gpucyto.options import BackendName, FigureFormat, TransformName
+from gpucyto.options import AlignName, BackendName, DaskClient, FigureFormat, TransformName
 from gpucyto.options import LabelFiles as LabelFileForm
 
 EVERYDAY = "Options"
@@ -31,8 +31,9 @@ Design = Annotated[
     Path | None, option(EVERYDAY, "A table with a row per file: its condition, subject, reference…", "TABLE")
 ]
 Groups = Annotated[
-    str, option(EVERYDAY, "The populations: auto, none, a number, or a table of node and group.", "N|TABLE")
+    str, option(EVERYDAY, "The populations: auto, none, a number, or a table of nodes or of new names.", "N|TABLE")
 ]
+Align = Annotated[AlignName, option(EVERYDAY, "Take drift out by batch or by sample. auto: by the design's batches.")]
 Gate = Annotated[
     str | None,
     option(
@@ -68,27 +69,62 @@ Gpus = Annotated[str | None, option(RUNNING, "A local Dask worker for each GPU: 
 Scheduler = Annotated[str | None, option(RUNNING, "An existing Dask cluster.", "ADDRESS")]
 
 
-def reading(arguments: dict[str, Any]) -> dict[str, Any]:
-    """A command's options for reading, as keywords of its function."""
-    from gpucyto.preprocess.infer import Reading
+class ReadingKeywords(TypedDict):
+    panel: Path | None
+    transform: TransformName
+    cofactor: dict[str, float] | None
+    compensation: str | None
+    dataset: int | None
+    gate: str | None
+    gate_population: str | None
 
-    if (arguments.get("markers") or "").endswith(","):
-        raise InputError("Write --markers with no spaces after the commas, or put the list in quotes.")
-    return Reading.among(arguments) | {"cofactor": _cofactors(arguments["cofactor"])}
+
+class RunningKeywords(TypedDict):
+    backend: BackendName
+    client: DaskClient | None
+    progress: bool
+    out: Path
+    figures: FigureFormat
+
+
+def reading(
+    panel: Path | None,
+    transform: TransformName,
+    cofactor: str | None,
+    compensation: str | None,
+    dataset: int | None,
+    gate: str | None,
+    gate_population: str | None,
+) -> ReadingKeywords:
+    """A command's options for reading, as keywords of its function."""
+    return ReadingKeywords(
+        panel=panel,
+        transform=transform,
+        cofactor=_cofactors(cofactor),
+        compensation=compensation,
+        dataset=dataset,
+        gate=gate,
+        gate_population=gate_population,
+    )
 
 
 @contextmanager
-def running(arguments: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def running(
+    backend: BackendName, workers: int | None, gpus: str | None, scheduler: str | None, out: Path, figures: FigureFormat
+) -> Iterator[RunningKeywords]:
     """Start the workers that a command asks for, and yield its function's keywords for running."""
     from gpucyto.runtime.clusters import dask_client
 
-    backend = "cuda" if arguments["gpus"] and arguments["backend"] == "auto" else arguments["backend"]
-    with dask_client(arguments["workers"], arguments["gpus"], arguments["scheduler"]) as client:
-        outputs: dict[str, Any] = {
-            name: arguments[name] for name in ("out", "figures", "label_files") if name in arguments
-        }
-        yield {"backend": backend, "client": client, "progress": True, **outputs}
-    print(f"The results are in {arguments['out']}")
+    backend = "cuda" if gpus and backend == "auto" else backend
+    with dask_client(workers, gpus, scheduler) as client:
+        yield RunningKeywords(backend=backend, client=client, progress=True, out=out, figures=figures)
+    print(f"The results are in {out}")
+
+
+def listed(markers: str | None) -> str | None:
+    if markers and markers.endswith(","):
+        raise InputError("Write --markers with no spaces after the commas, or put the list in quotes.")
+    return markers
 
 
 def groups_from(text: str) -> int | str | None:

@@ -9,7 +9,7 @@ import gpucyto as gc
 from gpucyto.cli import options as o
 from gpucyto.cli.options import EVERYDAY, METHOD, option
 from gpucyto.errors import InputError
-from gpucyto.options import ClusteringName, Preset, TreeName, UpsamplingName
+from gpucyto.options import ClusteringName, Default, Preset, TreeName, UpsamplingName
 
 
 def spade(
@@ -17,19 +17,20 @@ def spade(
     out: o.Out,
     markers: o.Markers = None,
     design: o.Design = None,
-    groups: o.Groups = "auto",
-    k: Annotated[int, option(EVERYDAY, "The number of nodes.")] = 200,
+    groups: o.Groups = Default.groups,
+    k: Annotated[int, option(EVERYDAY, "The number of nodes.")] = Default.k,
     gate: o.Gate = None,
     gate_population: o.GatePopulation = None,
-    figures: o.Figures = "png",
-    label_files: o.LabelFiles = "fcs",
+    align: o.Align = Default.align,
+    figures: o.Figures = Default.figures,
+    label_files: o.LabelFiles = Default.label_files,
     panel: o.Panel = None,
-    transform: o.Transform = "auto",
+    transform: o.Transform = Default.transform,
     cofactor: o.Cofactor = None,
     compensation: o.Compensation = None,
     dataset: o.Dataset = None,
-    preset: Annotated[Preset, option(METHOD, "paper is the published procedure.")] = "default",
-    seed: o.Seed = 0,
+    preset: Annotated[Preset, option(METHOD, "paper is the published procedure.")] = Default.preset,
+    seed: o.Seed = Default.seed,
     radius_multiple: Annotated[
         float | None, option(METHOD, "The radius for density, in median distances to the nearest neighbour.")
     ] = None,
@@ -55,20 +56,39 @@ def spade(
     tree: Annotated[
         TreeName | None, option(METHOD, "Join the nodes whose cells touch, or by the minimum spanning tree.")
     ] = None,
-    backend: o.Backend = "auto",
+    backend: o.Backend = Default.backend,
     workers: o.Workers = None,
     gpus: o.Gpus = None,
     scheduler: o.Scheduler = None,
 ) -> None:
     """Build a SPADE tree, find its populations, and label every event."""
-    arguments = locals()
-    from gpucyto.spade.steps.settings import Settings
-
-    keywords = o.reading(arguments) | Settings.among(arguments)
-    with o.running(arguments) as running:
-        result = gc.fit_spade(files, preset=preset, design=design, groups=o.groups_from(groups), **keywords, **running)
-        if result.groups is not None:
-            print(result.populations.to_string(float_format="{:.2f}".format, index_names=False, max_rows=60))
+    reading = o.reading(panel, transform, cofactor, compensation, dataset, gate, gate_population)
+    with o.running(backend, workers, gpus, scheduler, out, figures) as running:
+        result = gc.fit_spade(
+            files,
+            markers=o.listed(markers),
+            k=k,
+            seed=seed,
+            preset=preset,
+            design=design,
+            groups=o.groups_from(groups),
+            align=align,
+            radius_multiple=radius_multiple,
+            radius_cap=radius_cap,
+            outlier_percentile=outlier_percentile,
+            target_share=target_share,
+            target_number=target_number,
+            target_percentile=target_percentile,
+            exact_counts=exact_counts,
+            pool_size=pool_size,
+            clustering=clustering,
+            upsampling=upsampling,
+            tree=tree,
+            label_files=label_files,
+            **reading,
+            **running,
+        )
+        _print_populations(result)
     _print_quality(result)
 
 
@@ -77,38 +97,63 @@ def apply(
     files: o.Files,
     out: o.Out,
     design: o.Design = None,
-    groups: o.Groups = "auto",
+    groups: o.Groups = Default.groups,
     gate: o.Gate = None,
     gate_population: o.GatePopulation = None,
-    figures: o.Figures = "png",
-    label_files: o.LabelFiles = "fcs",
+    align: o.Align = Default.align,
+    figures: o.Figures = Default.figures,
+    label_files: o.LabelFiles = Default.label_files,
     panel: o.Panel = None,
-    transform: o.Transform = "auto",
+    transform: o.Transform = Default.transform,
     cofactor: o.Cofactor = None,
     compensation: o.Compensation = None,
     dataset: o.Dataset = None,
-    backend: o.Backend = "auto",
+    backend: o.Backend = Default.backend,
     workers: o.Workers = None,
     gpus: o.Gpus = None,
     scheduler: o.Scheduler = None,
 ) -> None:
     """Label later files with a saved tree, reading them as its own files were read."""
-    arguments = locals()
-    reading = o.reading(arguments)
-    with o.running(arguments) as running:
-        result = gc.apply_tree(run, files, design=design, groups=o.groups_from(groups), **reading, **running)
+    reading = o.reading(panel, transform, cofactor, compensation, dataset, gate, gate_population)
+    with o.running(backend, workers, gpus, scheduler, out, figures) as running:
+        result = gc.apply_tree(
+            run,
+            files,
+            design=design,
+            groups=o.groups_from(groups),
+            align=align,
+            label_files=label_files,
+            **reading,
+            **running,
+        )
         for sample, percent in result.diagnostics["far_percent"].items():
             print(f"{sample}: {percent:.1f}% of events lie far from the tree")
     _print_quality(result)
 
 
-def _print_quality(result: "gc.SpadeResult") -> None:
+def _print_populations(result: "gc.Run") -> None:
+    if result.groups is not None:
+        print(result.populations.to_string(float_format="{:.2f}".format, index_names=False, max_rows=60))
+
+
+def _print_quality(result: "gc.Run") -> None:
     from gpucyto.stats.quality import describe_flags
 
     if "gate_percent" in result.diagnostics:
         percents = result.diagnostics["gate_percent"]
         print(f"The gate keeps {percents.min():.3g}% to {percents.max():.3g}% of a sample's events.")
     print(describe_flags(result.diagnostics))
+
+
+def regroup(
+    run: Annotated[Path, Argument(help="The folder of a finished run.", show_default=False)],
+    groups: Annotated[str, Option(help="A table of population and new_name, or of node and group.", metavar="N|TABLE")],
+    out: Annotated[Path, Option(help="A new or empty folder.", metavar="DIR")],
+    figures: o.Figures = Default.figures,
+) -> None:
+    """Rename or merge the populations of a run, without reading its files."""
+    _print_populations(gc.regroup(run, o.groups_from(groups) or "auto", out=out, figures=figures))
+    print(f"The results are in {out}")
 
 
 def compare(
@@ -123,11 +168,27 @@ def compare(
     markers: Annotated[
         str | None, Option(help="Default: the antibodies that did not build the tree.", metavar="LIST")
     ] = None,
-    least_events: Annotated[int, Option(help="A median of fewer events is not used.", metavar="N")] = 10,
-    figures: o.Figures = "png",
+    least_events: Annotated[
+        int, Option(help="A median of fewer events is not used.", metavar="N")
+    ] = Default.least_events,
+    figures: o.Figures = Default.figures,
 ) -> None:
     """Test the populations' abundance and markers between two conditions."""
-    print(gc.compare(**locals()))
+    print(
+        gc.compare(
+            run,
+            by,
+            reference=reference,
+            condition=condition,
+            paired_by=paired_by,
+            design=design,
+            by_node=by_node,
+            markers=markers,
+            least_events=least_events,
+            out=out,
+            figures=figures,
+        )
+    )
     print(f"The results are in {out}")
 
 
@@ -147,7 +208,7 @@ def plot(
     ] = None,
 ) -> None:
     """Draw the tree of a finished run."""
-    from gpucyto.spade.plots import save_figure
+    from gpucyto.study.plots import save_figure
 
     if out.exists():
         raise InputError(f"{out} exists. Choose another name, or remove it.")

@@ -56,6 +56,21 @@ def take_columns(table: Array, columns: Array) -> Array:
     return table.take(array_module(table).asarray(columns), axis=1)
 
 
+def add_moves(points: Array, starts: Array, densities: Array, moves: Array) -> Array:
+    """Each value plus its column's move, which is interpolated between evenly spaced knots. It takes CuPy's points too.
+
+    All are float32. A column's knots begin at its start, with `densities` of them in a unit.
+    """
+    xp = array_module(points)
+    last = moves.shape[1] - 1
+    places = xp.fmin(xp.fmax((points - xp.asarray(starts)) * xp.asarray(densities), np.float32(0)), np.float32(last))
+    knots = xp.minimum(places.astype(np.int32), last - 1)
+    table = xp.asarray(moves).ravel()
+    below = knots + xp.arange(0, moves.size, last + 1)
+    lower = table[below]
+    return points + (lower + (places - knots.astype(np.float32)) * (table[below + 1] - lower))
+
+
 def moment_sums(values: Array, labels: Array, count: int) -> Array:
     """[2, label, column]: float64 sums of the finite values, and of their squares. It takes CuPy arrays too."""
     xp = array_module(values)

@@ -9,7 +9,7 @@ from gpucyto.docstrings import documented
 from gpucyto.engine.arrays import as_points, to_host
 from gpucyto.engine.primitives import kneighbors, lined_up
 from gpucyto.errors import InputError, check_choice, check_integer
-from gpucyto.options import BackendName, MetricName
+from gpucyto.options import BackendName, Default, MetricName
 
 PARAMETERS = ("n_neighbors", "metric", "mode", "backend")
 
@@ -42,7 +42,7 @@ class NeighborsTransformer:
         *,
         metric: MetricName = "euclidean",
         mode: Literal["distance", "connectivity"] = "distance",
-        backend: BackendName = "auto",
+        backend: BackendName = Default.backend,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.metric = metric

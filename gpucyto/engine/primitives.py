@@ -12,7 +12,7 @@ from gpucyto.engine.arrays import Array, array_module, as_points, to_host
 from gpucyto.engine.backend import Backend, Metric
 from gpucyto.engine.select import get_backend
 from gpucyto.errors import InputError, check_choice, check_integer, check_number
-from gpucyto.options import BackendName, MetricName
+from gpucyto.options import BackendName, Default, MetricName
 
 METRICS = {"manhattan": Metric.MANHATTAN, "euclidean": Metric.EUCLIDEAN}
 MAX_NEIGHBORS = 1024
@@ -20,7 +20,11 @@ MAX_NEIGHBORS = 1024
 
 @documented
 def pairwise_distances(
-    a: ArrayLike, b: ArrayLike | None = None, *, metric: MetricName = "manhattan", backend: BackendName = "auto"
+    a: ArrayLike,
+    b: ArrayLike | None = None,
+    *,
+    metric: MetricName = "manhattan",
+    backend: BackendName = Default.backend,
 ) -> Array:
     """Measure the distance from each row of one array to each row of another.
 
@@ -54,7 +58,7 @@ def count_within(
     radius: float,
     *,
     metric: MetricName = "manhattan",
-    backend: BackendName = "auto",
+    backend: BackendName = Default.backend,
 ) -> Array:
     """Count the references that lie strictly closer to each query than a radius.
 
@@ -87,7 +91,7 @@ def count_within(
 
 @documented
 def nearest(
-    queries: ArrayLike, refs: ArrayLike, *, metric: MetricName = "manhattan", backend: BackendName = "auto"
+    queries: ArrayLike, refs: ArrayLike, *, metric: MetricName = "manhattan", backend: BackendName = Default.backend
 ) -> tuple[Array, Array]:
     """Find each query's nearest reference. Ties go to the lowest index.
 
@@ -116,7 +120,12 @@ def nearest(
 
 @documented
 def kneighbors(
-    queries: ArrayLike, refs: ArrayLike, k: int, *, metric: MetricName = "manhattan", backend: BackendName = "auto"
+    queries: ArrayLike,
+    refs: ArrayLike,
+    k: int,
+    *,
+    metric: MetricName = "manhattan",
+    backend: BackendName = Default.backend,
 ) -> tuple[Array, Array]:
     """Find each query's k nearest references, in the order of their distances and then of their indices.
 

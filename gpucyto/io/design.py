@@ -2,10 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
@@ -15,7 +15,6 @@ from gpucyto.io.sheets import read_sheet
 from gpucyto.io.tables import MISSING
 
 DESIGN_COLUMNS = {"file": ("file_name", "fcs", "fcs_file", "path"), "reference": ("ref", "reference_file")}
-GROUP_COLUMNS = {"node": ("cluster",), "group": ("name", "bubble"), "tree": ()}
 
 
 def read_design(design: Any, samples: Mapping[str, Path | None]) -> pd.DataFrame:
@@ -58,14 +57,6 @@ def read_design(design: Any, samples: Mapping[str, Path | None]) -> pd.DataFrame
     ).fillna("")
 
 
-def design_for(design: pd.DataFrame, samples: Sequence[str]) -> pd.DataFrame | None:
-    """An earlier run's design, for those of these samples that it names. None if it names none."""
-    if not design.index.isin(samples).any():
-        return None
-    rows = design.reindex(pd.Index(samples, name="file"), fill_value="")
-    return rows.assign(reference=rows["reference"].where(rows["reference"].isin(samples), ""))
-
-
 class SampleFinder:
     """Finds a sample by its name, file name or path, in any letter case, with or without its suffix."""
 
@@ -92,30 +83,6 @@ class SampleFinder:
         return found[0] if found else None
 
 
-class NodeGroups(NamedTuple):
-    groups: pd.Series  # of each grouped node
-    trees: set[str]  # those that the table says it is for
-    owner: str
-
-
-def read_groups(groups: Any, k: int) -> NodeGroups:
-    """`groups` is a path, a DataFrame of node and group, or a mapping between them."""
-    table, owner = read_sheet(groups, GROUP_COLUMNS, "The table of groups")
-    if "group" not in table:
-        raise InputError(f'{owner} has no column named "group".')
-    found: dict[int, str] = {}
-    for line, row in table[table["group"] != ""].iterrows():
-        number = re.fullmatch(r"(\d{1,9})([.,]0*)?", row["node"])
-        if not number or not 1 <= int(number[1]) <= k:
-            raise InputError(f'{owner}: in line {line}, "{row["node"]}" is not a node from 1 to {k}.')
-        if found.setdefault(int(number[1]), row["group"]) != row["group"]:
-            raise InputError(f"{owner}: line {line} puts node {number[1]} in a second group.")
-    if not found:
-        raise InputError(f"{owner} puts no node in a group.")
-    trees = {tree.lower() for tree in table.get("tree", ())} - set(MISSING)
-    return NodeGroups(pd.Series(found, name="group").sort_index().rename_axis("node"), trees, owner)
-
-
 def _parts(path: str) -> tuple[str, ...]:
     return comparable(re.split(r"[/\\]", path.strip()))
 
@@ -126,7 +93,7 @@ def _is_elsewhere(typed: tuple[str, ...], path: Path) -> bool:
     folders = typed[-2:-1] if is_absolute else typed[:-1]
     for name, folder in zip(reversed(folders), path.absolute().parents, strict=False):
         (own,) = comparable([folder.name])
-        if name != own:
+        if own and name != own:
             is_numbered_alike = re.sub(r"\d+", "", name) == re.sub(r"\d+", "", own) or name[:-1] == own[:-1]
             with suppress(OSError):
                 return is_numbered_alike or any(comparable([each.name]) == (name,) for each in folder.parent.iterdir())

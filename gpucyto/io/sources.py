@@ -31,6 +31,7 @@ type Kind = Literal["fcs", "table", "frame", "array"]  # a table is a file, and 
 
 PROBE_EVENTS = 2000
 PROBE_RUNS = 4  # an FCS file's probe is so many runs of events, spread over the file
+GLANCE_RUNS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +65,13 @@ class Source:
             return self.fetch_events()
         finally:
             self._check_unchanged()
+
+    def read_some(self, count: int) -> Array:
+        """About so many events from all over the sample. Of an FCS file, only those are read."""
+        if count >= self.size or not self.file:
+            return self.read()[:: max(self.size // count, 1)]
+        self._check_unchanged()
+        return _read_runs(self.file, count, GLANCE_RUNS)
 
     def _check_unchanged(self) -> None:
         if self.stamp and Stamp.of(self.stamp[0]) != self.stamp[1]:
@@ -125,11 +133,15 @@ def with_unique_names(sources: list[Source]) -> list[Source]:
     return [replace(source, name=name) for source, name in zip(sources, names, strict=True)]
 
 
+def _read_runs(file: FcsFile, events: int, runs: int) -> Array:
+    length = -(-events // runs)
+    starts = range(0, file.size, max(-(-file.size // runs), length))
+    return np.vstack([file.read(run=slice(start, start + length)) for start in starts])
+
+
 def _open_fcs(path: Path, dataset: int | None) -> Source:
     file = open_fcs(path, dataset)
-    run_length = PROBE_EVENTS // PROBE_RUNS
-    starts = range(0, file.size, max(-(-file.size // PROBE_RUNS), run_length))
-    probe = np.vstack([file.read(run=slice(start, start + run_length)) for start in starts])
+    probe = _read_runs(file, PROBE_EVENTS, PROBE_RUNS)
     channels = tuple(channel.name for channel in file.channels)
     markers = tuple(channel.marker for channel in file.channels)
     return Source(

@@ -44,8 +44,8 @@ def draw_populations(ax: Axes, scaled: pd.DataFrame, percents: Array, stability:
     if rows <= MOST_TICKS:
         for row, (length, percent, stable) in enumerate(zip(lengths, percents, stability, strict=True)):
             ax.text(markers - 0.15 + length, row, f"{percent:.2g}%", va="center", fontsize=8)
-            ax.text(right, row, f"{stable:.2f}", ha="right", va="center", fontsize=8)
-        ax.text(right, -0.6, "stability", ha="right", va="bottom", fontsize=8)
+            ax.text(right, row, f"{stable:.2f}" if stable >= 0 else "", ha="right", va="center", fontsize=8)
+        ax.text(right, -0.6, "stability" if (stability >= 0).any() else "", ha="right", va="bottom", fontsize=8)
     ax.text(markers - 0.3, -0.6, "share of events", va="bottom", fontsize=8)
     ax.set(xlim=(-0.5, right), ylim=(rows - 0.5, -0.5))
     ax.spines[:].set_visible(False)

@@ -78,9 +78,8 @@ def outline_groups(
 
     room = _size_in_points(ax)  # after the title and the colourbar, which take some of it
     font = FontProperties(size=np.clip(room[0] / FONTS_ACROSS, SMALLEST_FONT, LARGEST_FONT))
-    labels = [textwrap.fill(name, LONGEST_LINE, break_long_words=False, break_on_hyphens=False) for name in names]
-    sizes = np.array([_label_size(label, font) for label in labels])
-    framing = _best_framing(positions, outer_radii, edges, groups, sizes, room)
+    labels = list(map(wrapped, names))
+    framing = best_framing(positions, radii, edges, groups, labels, font, room)
     ax.set(xlim=framing.frame[:, 0], ylim=framing.frame[:, 1], aspect="equal")
     for name in framing.names:
         _write_name(ax, name, labels[name.group], inks[name.group], font, framing.points_per_unit)
@@ -114,8 +113,22 @@ def _fill_groups(
     discs(ax, positions[grouped], radii[grouped], color=colors[groups[grouped]], linewidths=border, zorder=1)
 
 
-def _best_framing(positions: Array, radii: Array, edges: Array, groups: Array, sizes: Array, room: Array) -> Framing:
-    """The frame that best trades a large tree against short leaders and missing names. Sizes and room are in points."""
+def wrapped(name: str) -> str:
+    return textwrap.fill(name, LONGEST_LINE, break_long_words=False, break_on_hyphens=False)
+
+
+def best_framing(
+    positions: Array,
+    radii: Array,
+    edges: Array,
+    groups: Array,
+    labels: Sequence[str],
+    font: FontProperties,
+    room: Array,
+) -> Framing:
+    """The frame that best trades a large tree against short leaders and missing names. The room is in points."""
+    radii = radii + _outline_gaps(positions, radii, groups)
+    sizes = np.array([_label_size(label, font) for label in labels])
     low = (positions - radii[:, None]).min(axis=0)
     high = (positions + radii[:, None]).max(axis=0)
     tried: list[Framing] = []

@@ -10,13 +10,16 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection, LineCollection
 from matplotlib.colors import Normalize
+from matplotlib.font_manager import FontProperties
 
 from gpucyto.engine.arrays import Array
 from gpucyto.plotting.canvas import ABSENT, Page, discs, text
 from gpucyto.plotting.name_placement import NO_GROUP, PlacedName
-from gpucyto.plotting.outlines import outline_groups
+from gpucyto.plotting.outlines import LONGEST_LINE, best_framing, outline_groups, wrapped
 
 TREE_PAGE = Page(9, 7)
+PAGE_ROOM = (900, 680)  # pixels of the report's tree on a laptop
+PAGE_FONT = 12
 MEDIAN_COLORS = "viridis"
 FOLD_COLORS = "RdBu_r"
 WEAK_SUPPORT = 0.02  # an edge with less joins nodes that hardly touch, and is dotted
@@ -52,11 +55,32 @@ def draw_tree(ax: Axes, shape: TreeShape, coloring: Coloring, groups: pd.Series 
     ax.set_title(text(coloring.title))
     if groups is None:
         return []
-    codes, names = pd.factorize(groups)
-    group_of_node = np.full(len(shape.radii), NO_GROUP)
-    group_of_node[groups.index - 1] = codes
+    group_of_node, names = _codes(groups, len(shape.radii))
     in_grey = coloring.colors == FOLD_COLORS  # a red or blue outline would be taken for a change
-    return outline_groups(ax, shape.positions, shape.radii, shape.edges, group_of_node, list(names), in_grey=in_grey)
+    return outline_groups(ax, shape.positions, shape.radii, shape.edges, group_of_node, names, in_grey=in_grey)
+
+
+def names_on_page(shape: TreeShape, groups: pd.Series) -> dict[str, Any]:
+    """The frame of the report's tree, and where each group's name goes, in the units of the layout."""
+    group_of_node, names = _codes(groups, len(shape.radii))
+    font = FontProperties(size=PAGE_FONT, weight="bold")
+    framing = best_framing(*shape[:3], group_of_node, list(map(wrapped, names)), font, np.array(PAGE_ROOM))
+    places = {
+        each.group: {"anchor": each.anchor, "start": each.leader_start, "center": each.center} for each in framing.names
+    }
+    return {
+        "frame": framing.frame.tolist(),
+        "fontSize": PAGE_FONT / framing.points_per_unit,
+        "longestLine": LONGEST_LINE,
+        "places": [places.get(group) for group in range(len(names))],
+    }
+
+
+def _codes(groups: pd.Series, nodes: int) -> tuple[Array, list[str]]:
+    codes, names = pd.factorize(groups)
+    group_of_node = np.full(nodes, NO_GROUP)
+    group_of_node[groups.index - 1] = codes
+    return group_of_node, list(names)
 
 
 def draw_grid(axes: Any, shape: TreeShape, colorings: Sequence[Coloring]) -> None:

@@ -7,26 +7,26 @@ from numbers import Integral
 from gpucyto.errors import InputError, check_integer, warn
 from gpucyto.io.sheets import is_sheet
 from gpucyto.io.sources import Source
-from gpucyto.options import Cofactor, Markers, Options, PanelTable, PathLike, Table, TransformName
-from gpucyto.preprocess.cofactors import Request, parse_request
-from gpucyto.preprocess.columns import line_up
-from gpucyto.preprocess.compensation import parse_compensation
+from gpucyto.options import Cofactor, Default, Markers, PanelTable, PathLike, Table, TransformName
 from gpucyto.preprocess.gates.choice import parse_gate
 from gpucyto.preprocess.inspection import Inspected, batch_of, inspect_samples, measured_markers, typical_width
-from gpucyto.preprocess.lookup import listed
-from gpucyto.preprocess.markers import Panels
-from gpucyto.preprocess.panel import Panel, read_panel
+from gpucyto.preprocess.names.columns import line_up
+from gpucyto.preprocess.names.lookup import listed
+from gpucyto.preprocess.names.markers import Panels
+from gpucyto.preprocess.names.panel import Panel, read_panel
 from gpucyto.preprocess.recipe import Batch, Recipe
-from gpucyto.preprocess.scale import check_one_scale, typical_scale
+from gpucyto.preprocess.scale.cofactors import Request, parse_request
+from gpucyto.preprocess.scale.compensation import parse_compensation
+from gpucyto.preprocess.scale.kinds import check_one_scale, typical_scale
 
 
 @dataclass(frozen=True)
-class Reading(Options):
+class Reading:
     """What the user says about reading samples. The recipe decides the rest."""
 
     markers: Markers | None = None
     panel: PanelTable | None = None
-    transform: TransformName = "auto"
+    transform: TransformName = Default.transform
     cofactor: Cofactor | None = None
     compensation: Table | None = None
     dataset: int | None = None

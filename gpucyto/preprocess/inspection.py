@@ -11,21 +11,26 @@ from gpucyto.errors import InputError
 from gpucyto.io.sources import Source
 from gpucyto.io.spillover import Spillover
 from gpucyto.io.spool import in_memory
-from gpucyto.preprocess.cofactors import Request, suited_cofactor
-from gpucyto.preprocess.columns import default_markers
-from gpucyto.preprocess.compensation import Compensation, from_spectra, planned_compensation, unless_already_applied
-from gpucyto.preprocess.evidence import judge_scale
 from gpucyto.preprocess.gates.choice import Gate, SampleGate
 from gpucyto.preprocess.gates.gating_file import GatingFile
 from gpucyto.preprocess.gates.sample_gates import SampleGates
 from gpucyto.preprocess.gates.view import GateView
-from gpucyto.preprocess.markers import Panels
-from gpucyto.preprocess.name_rules import Role
-from gpucyto.preprocess.names import Column
+from gpucyto.preprocess.names.columns import default_markers
+from gpucyto.preprocess.names.describe import Column
+from gpucyto.preprocess.names.markers import Panels
+from gpucyto.preprocess.names.rules import Role
 from gpucyto.preprocess.recipe import Batch, Input, Recipe
-from gpucyto.preprocess.scale import Scale, settle_scales
+from gpucyto.preprocess.scale.cofactors import Request, suited_cofactor
+from gpucyto.preprocess.scale.compensation import (
+    Compensation,
+    from_spectra,
+    planned_compensation,
+    unless_already_applied,
+)
+from gpucyto.preprocess.scale.evidence import judge_scale
+from gpucyto.preprocess.scale.kinds import Scale, settle_scales
+from gpucyto.preprocess.scale.transforms import Transform
 from gpucyto.preprocess.shapes import negative_widths
-from gpucyto.preprocess.transforms import Transform
 
 SHOWN_SAMPLES = 24  # in the figure of a gate
 
@@ -66,7 +71,7 @@ def batch_of(
         source = replace(sample.source, fetch_probe=in_memory(probe[:0].copy()))
         own = Input(source, sample.measured, sample.antibodies, sample.compensation, is_transformed)
         markers = probe[:, [own.columns[name] for name in recipe.markers]]
-        own = replace(own, checksum=xxhash.xxh3_64_intdigest(markers.tobytes(), seed=source.size))
+        own = replace(own, fingerprint=f"e{xxhash.xxh3_64_hexdigest(markers.tobytes(), seed=source.size)}")
         if recipe.gate:
             gate = _gate_of(recipe.gate, sample)
             _check_units(recipe, own, gate, gate_units)

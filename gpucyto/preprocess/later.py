@@ -10,16 +10,16 @@ from dataclasses import replace
 
 from gpucyto.errors import InputError
 from gpucyto.io.sources import Source
-from gpucyto.preprocess.cofactors import Request, parse_request
-from gpucyto.preprocess.compensation import parse_compensation
 from gpucyto.preprocess.gates.choice import parse_gate
 from gpucyto.preprocess.gates.gating_file import GatingFile
 from gpucyto.preprocess.infer import Reading, name_columns
 from gpucyto.preprocess.inspection import Inspected, batch_of, inspect_samples, measured_markers
-from gpucyto.preprocess.panel import read_panel
+from gpucyto.preprocess.names.panel import read_panel
 from gpucyto.preprocess.recipe import Batch, Recipe
-from gpucyto.preprocess.scale import RAW, Scale, check_one_scale, typical_scale
-from gpucyto.preprocess.transforms import UNCHANGED, Transform
+from gpucyto.preprocess.scale.cofactors import Request, parse_request
+from gpucyto.preprocess.scale.compensation import parse_compensation
+from gpucyto.preprocess.scale.kinds import RAW, Scale, check_one_scale, typical_scale
+from gpucyto.preprocess.scale.transforms import UNCHANGED, Transform
 
 
 def extend_recipe(saved: Recipe, sources: Sequence[Source], reading: Reading) -> Batch:

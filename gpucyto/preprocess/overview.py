@@ -9,17 +9,17 @@ from gpucyto.errors import InputError
 from gpucyto.io.paths import expand
 from gpucyto.io.sources import Opener, Source, with_unique_names
 from gpucyto.options import PathLike
-from gpucyto.preprocess.columns import default_markers, line_up
-from gpucyto.preprocess.evidence import judge_scale
 from gpucyto.preprocess.gates.view import GateView
 from gpucyto.preprocess.infer import Reading
-from gpucyto.preprocess.lookup import without_channel
-from gpucyto.preprocess.markers import Panels
-from gpucyto.preprocess.names import Column
-from gpucyto.preprocess.panel import read_panel
+from gpucyto.preprocess.names.columns import default_markers, line_up
+from gpucyto.preprocess.names.describe import Column
+from gpucyto.preprocess.names.lookup import without_channel
+from gpucyto.preprocess.names.markers import Panels
+from gpucyto.preprocess.names.panel import read_panel
 from gpucyto.preprocess.reading import describe_scale, open_batch
 from gpucyto.preprocess.recipe import Batch
-from gpucyto.preprocess.scale import settle_scales
+from gpucyto.preprocess.scale.evidence import judge_scale
+from gpucyto.preprocess.scale.kinds import settle_scales
 
 
 @dataclass(frozen=True, eq=False)

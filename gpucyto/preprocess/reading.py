@@ -13,10 +13,10 @@ from gpucyto.io.fcs.reader import warn_of_first_datasets
 from gpucyto.io.fcs.writer import LABEL_CHANNEL
 from gpucyto.io.sources import Opener, SampleLike, Samples, Source, with_unique_names
 from gpucyto.io.spool import in_memory
-from gpucyto.preprocess.compensation import Compensation
 from gpucyto.preprocess.infer import Reading, infer_recipe
 from gpucyto.preprocess.later import extend_recipe
 from gpucyto.preprocess.recipe import Batch, Input, Recipe
+from gpucyto.preprocess.scale.compensation import Compensation
 
 log = logging.getLogger("gpucyto")
 

@@ -15,14 +15,15 @@ from gpucyto.errors import InputError
 from gpucyto.io.objects import as_float32
 from gpucyto.io.sources import Source
 from gpucyto.io.spillover import Spillover
-from gpucyto.preprocess.compensation import Compensation
 from gpucyto.preprocess.gates.choice import Gate, SampleGate
 from gpucyto.preprocess.gates.expression import Expression
 from gpucyto.preprocess.gates.saved import describe_gate
 from gpucyto.preprocess.gates.view import GateView
-from gpucyto.preprocess.lookup import column_of
-from gpucyto.preprocess.scale import Scale
-from gpucyto.preprocess.transforms import UNCHANGED, Transform, apply_transforms
+from gpucyto.preprocess.names.lookup import column_of
+from gpucyto.preprocess.scale.compensation import Compensation
+from gpucyto.preprocess.scale.curves import Curves
+from gpucyto.preprocess.scale.kinds import Scale
+from gpucyto.preprocess.scale.transforms import UNCHANGED, Transform, apply_transforms
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,9 @@ class Input:
     is_transformed: bool  # already, so that the recipe's transforms are skipped
     gate: SampleGate | None = None
     expected_share: float = 1.0  # of its events in the gate, going by a few
-    checksum: int = 0  # of its size, and its markers in those few
+    fingerprint: str = ""  # of its size, and its markers in those few
+    curves: Curves | None = None  # which align the recipe's markers
+    aligned_with: str = ""  # the batch whose curves those are
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +55,7 @@ class Values:
 
     @cached_property
     def points(self) -> Array:
-        """The recipe's markers in the kept events, transformed: what distances are measured in."""
+        """The recipe's markers in the kept events, transformed and aligned: what distances are measured in."""
         return self[:]
 
     def __len__(self) -> int:
@@ -61,7 +64,13 @@ class Values:
 
     def __getitem__(self, rows: slice | Array) -> Array:
         """Some of the points, without the work of transforming the others."""
-        return self.transformed(self.markers, rows)
+        points = self.transformed(self.markers, rows)
+        return self.sample.curves(points) if self.sample.curves else points
+
+    def in_order(self, order: Array) -> Self:
+        """With the columns of its points in another order."""
+        sample = replace(self.sample, curves=self.sample.curves and self.sample.curves.of_markers(order))
+        return replace(self, sample=sample, markers=tuple(self.markers[place] for place in order))
 
     def transformed(self, markers: Sequence[str], rows: slice | Array = slice(None)) -> Array:
         """Any markers on the recipe's scale, in the kept events or some of them. They need not be finite."""
@@ -106,16 +115,23 @@ class Recipe:
 
     def apply(self, sample: Input, *, exact: bool = False, may_keep_none: bool = False) -> Values:
         """Read, compensate, gate and transform a sample. With `exact`, `stored` keeps more digits than float32."""
-        stored = sample.source.read(exact=exact)
-        linear = sample.compensation.apply(as_float32(stored))
-        transforms = self.transforms_of(sample)
-        kept = sample.gate.keeps(stored, linear) if sample.gate else None
-        if kept is not None and not may_keep_none and not kept.any():
+        values = self._values(sample, sample.source.read(exact=exact))
+        if not len(values) and sample.gate and not may_keep_none:
             raise self.keeps_nothing(sample.source)
-        values = Values(sample, transforms, stored, linear, kept, self.markers)
-        if not all_finite(linear) and not all_finite(values.points):
-            raise self._not_finite(sample, stored, kept)
+        if not all_finite(values.linear) and not all_finite(values.points):
+            raise self._not_finite(sample, values.stored, values.kept)
         return values
+
+    def glance(self, sample: Input, events: int) -> Array:
+        """The markers of about so many events in the gate, transformed and finite, but not aligned."""
+        values = self._values(sample, sample.source.read_some(math.ceil(events / sample.expected_share)))
+        points = values.transformed(self.markers)
+        return points[np.isfinite(points).all(axis=1)]
+
+    def _values(self, sample: Input, stored: Array) -> Values:
+        linear = sample.compensation.apply(as_float32(stored))
+        kept = sample.gate.keeps(stored, linear) if sample.gate else None
+        return Values(sample, self.transforms_of(sample), stored, linear, kept, self.markers)
 
     def keeps_nothing(self, owner: object) -> InputError:
         message = f'The gate "{self.gate}" keeps no event of {owner}.'
@@ -154,16 +170,18 @@ class Batch:
         return sum(math.ceil(each.source.size * each.expected_share) for each in self.inputs)
 
     @property
-    def markers_as_stored(self) -> tuple[str, ...]:
-        """The recipe's markers in the order of the samples' columns, whatever the order of the samples."""
-        return min(tuple(sorted(self.recipe.markers, key=each.columns.__getitem__)) for each in self.inputs)
+    def stored_order(self) -> Array:
+        """The places of the recipe's markers in the order of the samples' columns, whatever that of the samples."""
+        markers = self.recipe.markers
+        names = min(sorted(markers, key=each.columns.__getitem__) for each in self.with_events().inputs)
+        return np.array([markers.index(name) for name in names])
 
     @cached_property
     def repeats(self) -> dict[str, str]:
         """For each sample that has the events of an earlier one, the name of that one."""
-        first: dict[int | None, str] = {}
+        first: dict[str, str] = {}
         originals = {
-            each.source.name: first.setdefault(each.checksum, each.source.name) for each in self.with_events().inputs
+            each.source.name: first.setdefault(each.fingerprint, each.source.name) for each in self.with_events().inputs
         }
         return {name: original for name, original in originals.items() if name != original}
 
@@ -204,6 +222,7 @@ class Batch:
             "file": source.path.name if source.path else None,
             "events": source.size,
             "compensation": sample.compensation.description,
+            "aligned_with": sample.aligned_with or None,
             "transformed": set(self.recipe.transforms_of(sample).values()) != {UNCHANGED},
             "channels": {marker: source.channels[column] for marker, column in sample.columns.items()},
         }

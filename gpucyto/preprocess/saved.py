@@ -11,9 +11,9 @@ from gpucyto.errors import check_choice, check_number, check_positive
 from gpucyto.io.spillover import Spillover
 from gpucyto.preprocess.gates.saved import gate_from_json, gate_to_json
 from gpucyto.preprocess.recipe import Recipe
-from gpucyto.preprocess.scale import Scale, scale_of
+from gpucyto.preprocess.scale.kinds import Scale, scale_of
+from gpucyto.preprocess.scale.transforms import UNCHANGED, Transform
 from gpucyto.preprocess.shapes import TRANSFORMED_BELOW
-from gpucyto.preprocess.transforms import UNCHANGED, Transform
 
 
 def recipe_to_json(recipe: Recipe) -> dict[str, Any]:

@@ -2,13 +2,13 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Integral
 
 import numpy as np
+import pandas as pd
 
 from gpucyto.docstrings import documented
-from gpucyto.engine.arrays import Array
 from gpucyto.engine.select import get_backend
 from gpucyto.errors import InputError, check_integer
 from gpucyto.io.design import SampleFinder
@@ -17,6 +17,8 @@ from gpucyto.options import (
     BackendName,
     Cofactor,
     DaskClient,
+    Default,
+    Design,
     FigureFormat,
     LabelFiles,
     Markers,
@@ -28,25 +30,18 @@ from gpucyto.options import (
 )
 from gpucyto.preprocess.infer import Reading
 from gpucyto.preprocess.reading import open_batch
-from gpucyto.preprocess.recipe import Batch, Values
-from gpucyto.qfmatch.labels import (
-    BatchLabels,
-    LabelSource,
-    are_to_share,
-    identity_of,
-    label_columns,
-    label_sources,
-    write_key,
-)
+from gpucyto.preprocess.recipe import Batch
+from gpucyto.qfmatch.labels import BatchLabels, LabelSource, identity_of, label_columns, label_sources, with_tree
 from gpucyto.qfmatch.result import MatchResult, match_populations
+from gpucyto.qfmatch.runs import finish_template
 from gpucyto.qfmatch.settings import MatchSettings
 from gpucyto.qfmatch.steps.distance import QuadraticForm
 from gpucyto.qfmatch.steps.drift import drift_between
-from gpucyto.qfmatch.steps.shared import SharedPopulations
-from gpucyto.qfmatch.template import Template, build_template
-from gpucyto.qfmatch.unlabelled import shared_in_batch
-from gpucyto.runtime.copies import Copies
+from gpucyto.qfmatch.steps.populations import Labels
+from gpucyto.qfmatch.template import Matched, Template, match_batch
 from gpucyto.runtime.job import Job, RunOptions, start_job
+from gpucyto.spade.fit import Fitted
+from gpucyto.study.labelling import Annotations
 
 log = logging.getLogger("gpucyto")
 
@@ -58,26 +53,27 @@ def match_samples(
     *,
     markers: Markers | None = None,
     reference: int | PathLike | None = None,
-    preset: Preset = "default",
+    preset: Preset = Default.preset,
     max_range_share: float | None = None,
     max_sd: float | None = None,
     bins: int | None = None,
     events_per_bin: float | None = None,
-    k: int = 200,
-    seed: int = 0,
+    k: int = Default.k,
+    seed: int = Default.seed,
+    design: Design | None = None,
     panel: PanelTable | None = None,
-    transform: TransformName = "auto",
+    transform: TransformName = Default.transform,
     cofactor: Cofactor | None = None,
     compensation: Table | None = None,
     dataset: int | None = None,
     gate: PathLike | None = None,
     gate_population: str | None = None,
-    backend: BackendName = "auto",
+    backend: BackendName = Default.backend,
     client: DaskClient | None = None,
-    progress: bool = False,
+    progress: bool = Default.progress,
     out: PathLike | None = None,
-    figures: FigureFormat = "png",
-    label_files: LabelFiles = "fcs",
+    figures: FigureFormat = Default.figures,
+    label_files: LabelFiles = Default.label_files,
 ) -> Template:
     """Give each population one identity across a batch. It may be absent from some samples.
 
@@ -87,7 +83,8 @@ def match_samples(
     ----------
     {samples}
     labels
-        The samples' clusters: an array for each, the name of a column or channel, or a SPADE result. With None,
+        The samples' clusters: an array for each, the name of a column or channel, or a run, whose populations
+        they then are. With None,
         populations are found in all the samples together, and named by their markers.
     {markers}
     reference
@@ -96,6 +93,7 @@ def match_samples(
     {refusal}
     {bins}
     {unlabelled}
+    {design}
     {reading}
     {workers}
     {out}
@@ -104,7 +102,7 @@ def match_samples(
     Returns
     -------
     Template
-        Each population's frequency in each sample, and each event's population.
+        A `Run`, with each population's frequency in each sample, and each event's population.
 
     Examples
     --------
@@ -113,23 +111,34 @@ def match_samples(
     >>> template.frequencies.mean(axis=1).idxmax()
     'CD4 T'
     """
-    arguments = locals()
-    settings = MatchSettings.of(arguments)
-    options = RunOptions.of(arguments)
-    batch = open_batch(samples, Reading.of(arguments), label_columns(labels))
+    settings = MatchSettings(preset, max_range_share, max_sd, bins, events_per_bin, k, seed)
+    options = RunOptions(backend, client, progress, out, figures, label_files)
+    reading = Reading(markers, panel, transform, cofactor, compensation, dataset, gate, gate_population)
+    return run_matching(
+        open_batch(samples, reading, label_columns(labels)), labels, reference, design, settings, options
+    )
+
+
+def run_matching(
+    batch: Batch,
+    labels: BatchLabels,
+    reference: object,
+    design: Design | None,
+    settings: MatchSettings,
+    options: RunOptions,
+) -> Template:
     sources = label_sources(batch, labels)
     place = _reference(batch, reference)
+    annotations = Annotations.read(design, None, batch, 0)
     record = settings.describe() | {
         "labels": labels if isinstance(labels, str) else None,
         "reference": None if place is None else batch.names[place],
     }
-    with start_job("match", batch, options, record, {"labels": identity_of(sources)}) as job:
-        template = _template_of(batch, _with_shared(batch, sources, settings, job), place, settings, job)
-        if job.out:
-            from gpucyto.qfmatch.output import write_gate
-
-            write_gate(batch, job)
-    return template
+    with start_job("match", batch, options, record, annotations.contents() | {"labels": identity_of(sources)}) as job:
+        sources, fitted = with_tree(batch, sources, settings, job)
+        return finish_template(
+            batch, match_batch(batch, sources, place, settings, job), fitted, annotations.design, job
+        )
 
 
 @documented
@@ -139,26 +148,27 @@ def match_classes(
     labels: BatchLabels = None,
     *,
     markers: Markers | None = None,
-    preset: Preset = "default",
+    preset: Preset = Default.preset,
     max_range_share: float | None = None,
     max_sd: float | None = None,
     bins: int | None = None,
     events_per_bin: float | None = None,
-    k: int = 200,
-    seed: int = 0,
+    k: int = Default.k,
+    seed: int = Default.seed,
+    design: Design | None = None,
     panel: PanelTable | None = None,
-    transform: TransformName = "auto",
+    transform: TransformName = Default.transform,
     cofactor: Cofactor | None = None,
     compensation: Table | None = None,
     dataset: int | None = None,
     gate: PathLike | None = None,
     gate_population: str | None = None,
-    backend: BackendName = "auto",
+    backend: BackendName = Default.backend,
     client: DaskClient | None = None,
-    progress: bool = False,
+    progress: bool = Default.progress,
     out: PathLike | None = None,
-    figures: FigureFormat = "png",
-    label_files: LabelFiles = "fcs",
+    figures: FigureFormat = Default.figures,
+    label_files: LabelFiles = Default.label_files,
 ) -> MatchResult:
     """Build a template of each of two classes of samples, all read on one scale, and match the two templates.
 
@@ -172,6 +182,7 @@ def match_classes(
     {refusal}
     {bins}
     {unlabelled}
+    {design}
     {reading}
     {workers}
     {out}
@@ -189,34 +200,58 @@ def match_classes(
     >>> len(result.matches)
     3
     """
-    arguments = locals()
-    settings = MatchSettings.of(arguments)
-    options = RunOptions.of(arguments)
+    settings = MatchSettings(preset, max_range_share, max_sd, bins, events_per_bin, k, seed)
+    options = RunOptions(backend, client, progress, out, figures, label_files)
     columns = label_columns(labels)
     opener = Opener(dataset, keeps_text=bool(columns))
     first_class = opener.open_all(first)
-    batch = open_batch([*first_class, *opener.open_all(second)], Reading.of(arguments), columns)
+    reading = Reading(markers, panel, transform, cofactor, compensation, dataset, gate, gate_population)
+    batch = open_batch([*first_class, *opener.open_all(second)], reading, columns)
     sources = label_sources(batch, labels)
     record = settings.describe() | {
         "labels": labels if isinstance(labels, str) else None,
         "first_class": len(first_class),
     }
 
-    with start_job("match", batch, options, record, {"labels": identity_of(sources)}) as job:
-        sources = _with_shared(batch, sources, settings, job)
-        templates = []
+    annotations = Annotations.read(design, None, batch, 0)
+    with start_job("match", batch, options, record, annotations.contents() | {"labels": identity_of(sources)}) as job:
+        sources, fitted = with_tree(batch, sources, settings, job)
+        classes = {}
         for name, members in {"first": slice(len(first_class)), "second": slice(len(first_class), None)}.items():
             part = Batch(batch.recipe, batch.inputs[members])
-            template = _template_of(part, sources[members], None, settings, job, name)
-            log.info(f"The {name} class: {', '.join(part.names)}. {template}")
-            templates.append(template)
-        result = _match_templates(templates[0], templates[1], settings, job.host_backend)
+            classes[name] = match_batch(part, sources[members], None, settings, job, f"Reading the {name} class")
+            log.info(f"The {name} class: {', '.join(part.names)}. {classes[name]}")
+        result = _match_templates(classes["first"], classes["second"], settings, job.host_backend)
         if job.out:
-            from gpucyto.qfmatch.output import write_gate, write_match
-
-            write_match(result, job.out, figures)
-            write_gate(batch, job)
+            _write_classes(batch, classes, result, sources, fitted, annotations.design, settings, job)
     return result
+
+
+def _write_classes(
+    batch: Batch,
+    classes: dict[str, Matched],
+    result: MatchResult,
+    sources: Sequence[LabelSource],
+    fitted: Fitted | None,
+    design: pd.DataFrame | None,
+    settings: MatchSettings,
+    job: Job,
+) -> None:
+    """One run of all the samples, under the first class's names. Its design has each sample's class."""
+    from gpucyto.qfmatch.output import write_match, write_matched  # Matplotlib takes a second to import
+
+    assert job.out
+    first, second = classes.values()
+    if not fitted:
+        sources = [Labels(codes, first.populations.names).without_empty() for codes in first.codes]
+        sources += [Labels(codes, second.populations.names).renamed(result.renaming) for codes in second.codes]
+    if design is None:
+        design = pd.DataFrame({"reference": ""}, pd.Index(batch.names, name="file"))
+    design = design.assign(**{"class": [name for name, own in classes.items() for _ in own.codes]})
+    finish_template(batch, match_batch(batch, sources, None, settings, job, by_name=True), fitted, design, job)
+    write_match(result, job.out, job.options.figures)
+    for name, matched in classes.items():
+        write_matched(matched, job.out / name, job.options.figures)
 
 
 @documented
@@ -224,10 +259,10 @@ def match_templates(
     a: Template,
     b: Template,
     *,
-    preset: Preset = "default",
+    preset: Preset = Default.preset,
     max_range_share: float | None = None,
     max_sd: float | None = None,
-    backend: BackendName = "auto",
+    backend: BackendName = Default.backend,
 ) -> MatchResult:
     """Match the populations of two templates.
 
@@ -257,15 +292,15 @@ def match_templates(
     for marker in markers:
         if (first := a.recipe.transforms[marker]) != (second := b.recipe.transforms[marker]):
             raise InputError(f"The templates have {marker} on different scales: {first}, and {second}.")
-    return _match_templates(a, b, MatchSettings(preset, max_range_share, max_sd), backend)
+    return _match_templates(a.matched, b.matched, MatchSettings(preset, max_range_share, max_sd), backend)
 
 
-def _match_templates(a: Template, b: Template, settings: MatchSettings, backend: str) -> MatchResult:
+def _match_templates(a: Matched, b: Matched, settings: MatchSettings, backend: str) -> MatchResult:
     """Each template keeps its own bins, and the quadratic form runs over both sets."""
     from scipy.linalg import block_diag
 
-    markers = a.recipe.markers
-    columns = [b.recipe.markers.index(marker) for marker in markers]
+    markers = tuple(a.drift.columns)
+    columns = b.drift.columns.get_indexer(markers)
     lined_up = replace(
         b.populations, means=b.populations.means[:, columns], variances=b.populations.variances[:, columns]
     )
@@ -276,52 +311,6 @@ def _match_templates(a: Template, b: Template, settings: MatchSettings, backend:
     return match_populations(form, a.populations, lined_up, drift, settings, names, markers)
 
 
-def _with_shared(batch: Batch, sources: list[LabelSource], settings: MatchSettings, job: Job) -> list[LabelSource]:
-    """The sources as they are or, if no sample has labels, the populations that the samples share."""
-    if not are_to_share(sources, batch.recipe.markers):
-        return sources
-    shared = shared_in_batch(batch.with_events(), settings, job)
-    found = iter(shared)
-    return [next(found) if size else shared[0] for size in batch.sizes]
-
-
-def _template_of(
-    batch: Batch,
-    sources: Sequence[LabelSource],
-    reference: int | None,
-    settings: MatchSettings,
-    job: Job,
-    name: str = "",
-) -> Template:
-    """Build a template and fill its folder, if the job has one. `name` is that of a class of samples.
-
-    A sample with no events is not matched, but keeps its place, with no labels and no frequencies.
-    """
-    kept = np.flatnonzero(batch.sizes).tolist()
-    if not kept or (reference is not None and reference not in kept):
-        raise InputError(f"{batch.inputs[reference or 0].source} has no events.")
-    reference = None if reference is None else kept.index(reference)
-    copies = job.copies(name)
-    shared = sources[0] if isinstance(sources[0], SharedPopulations) else None
-    what = f"the {name} class" if name else "clusters"
-
-    template = build_template(
-        batch.with_events(),
-        [sources[at] for at in kept],
-        reference,
-        settings,
-        job,
-        f"Reading {what}",
-        copies if shared else None,
-    )
-    found = iter(template.codes)
-    codes = tuple(next(found) if size else np.empty(0, np.uint8) for size in batch.sizes)
-    template = replace(template, frequencies=template.frequencies.reindex(columns=list(batch.names)), codes=codes)
-    if copies:
-        _write_template(template, batch, shared, job, copies, f"Writing {what}")
-    return template
-
-
 def _reference(batch: Batch, reference: object) -> int | None:
     if reference is None:
         return None
@@ -330,37 +319,3 @@ def _reference(batch: Batch, reference: object) -> int | None:
     if name := SampleFinder(batch.paths).find(str(reference), "The reference"):
         return batch.names.index(name)
     raise InputError(f'The reference "{reference}" is not among the samples.')
-
-
-@dataclass(frozen=True)
-class Written:
-    """The checkpoint of a labelled copy. The copy itself is all that there is to keep."""
-
-
-@dataclass(frozen=True, eq=False)
-class WriteCopy:
-    """The task of writing one sample's labelled copy."""
-
-    copies: Copies
-    numbers: Array  # for each code
-
-    def __call__(self, sample: Values, codes: Array) -> Written:
-        self.copies.write(sample, self.numbers[codes])
-        return Written()
-
-
-def _write_template(
-    template: Template, batch: Batch, shared: SharedPopulations | None, job: Job, copies: Copies, stage: str
-) -> None:
-    """With `shared` populations, the samples that have events have their copies already."""
-    from gpucyto.qfmatch.output import write_template  # Matplotlib takes a second to import
-
-    names = shared.names if shared else template.frequencies.index
-    task = WriteCopy(copies, write_key(names.tolist(), copies.folder))
-    unwritten = [at for at, size in enumerate(batch.sizes) if not (shared and size)]
-    inputs = [batch.inputs[at] for at in unwritten]
-    if paths := copies.paths(inputs):
-        job.gather(
-            stage, task, inputs, extras=[template.codes[at] for at in unwritten], checkpoint=Written, copies=paths
-        )
-    write_template(template, copies.folder, job.options.figures)

@@ -10,12 +10,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from gpucyto.engine.arrays import Array
 from gpucyto.engine.select import get_backend
 from gpucyto.errors import InputError
 from gpucyto.io.spool import Spool
+from gpucyto.options import BackendName
 from gpucyto.preprocess.recipe import Batch, Values
 from gpucyto.qfmatch.labels import LabelSource, labels_of
 from gpucyto.qfmatch.settings import MatchSettings
@@ -24,10 +24,8 @@ from gpucyto.qfmatch.steps.distance import sparse_histograms
 from gpucyto.qfmatch.steps.drift import drifts_in_batch
 from gpucyto.qfmatch.steps.populations import Labels, Populations, concatenate, describe
 from gpucyto.qfmatch.steps.samples import events_for_bins, shared_bins
-from gpucyto.qfmatch.steps.shared import SharedPopulations
 from gpucyto.qfmatch.steps.strays import pull_in_strays
 from gpucyto.qfmatch.steps.template import Clusters, Member
-from gpucyto.runtime.copies import Copies
 from gpucyto.runtime.job import Job
 from gpucyto.spade.steps.random import generator_for, lowest
 
@@ -56,16 +54,12 @@ class Summarise:
     """The task of reading one sample's clusters."""
 
     settings: MatchSettings
-    backend: str
+    backend: BackendName
     events_for_bins: int
-    copies: Copies | None  # for labels that are the shared populations
 
     def __call__(self, sample: Values, source: LabelSource) -> SampleSummary:
         labels = labels_of(sample, source, self.settings, self.backend)
         codes = sample.for_all_events(labels.codes)
-        if self.copies and isinstance(source, SharedPopulations):
-            numbers = np.append(-1, pd.Index(source.names).get_indexer(labels.names) + 1)
-            self.copies.write(sample, numbers[codes])
         points = sample.points if self.settings.as_published else pull_in_strays(sample.points, labels.codes)
         found = describe(points, labels)
         # Tickets run up to the size of the event's cluster, so every cluster holds about as many of the lowest.
@@ -111,16 +105,10 @@ class _Waiting:
 
 
 def read_clusters(
-    batch: Batch,
-    sources: Sequence[LabelSource],
-    reference: int | None,
-    settings: MatchSettings,
-    job: Job,
-    stage: str,
-    copies: Copies | None,
+    batch: Batch, sources: Sequence[LabelSource], reference: int | None, settings: MatchSettings, job: Job, stage: str
 ) -> BatchClusters:
-    """`stage` names the reading, and its checkpoints. With `copies`, it writes those too."""
-    task = Summarise(settings, job.backend, events_for_bins(len(batch.inputs)), copies)
+    """`stage` names the reading, and its checkpoints."""
+    task = Summarise(settings, job.backend, events_for_bins(len(batch.inputs)))
     samples = sorted(_read(batch, sources, task, job, stage), key=lambda each: (each.contents(), each.place))
     order = [sample.place for sample in samples]
     measured = [sample.populations for sample in samples]
@@ -155,9 +143,8 @@ def read_clusters(
 
 def _read(batch: Batch, sources: Sequence[LabelSource], task: Summarise, job: Job, stage: str) -> list[_Waiting]:
     spool = Spool()
-    copies = task.copies.paths(batch.inputs) if task.copies else None
     samples = []
-    for place, found in job.map(stage, task, batch.inputs, extras=sources, checkpoint=SampleSummary, copies=copies):
+    for place, found in job.map(stage, task, batch.inputs, extras=sources, checkpoint=SampleSummary):
         source = sources[place]
         names = np.fromiter(json.loads(found.names), object)
         if isinstance(source, Labels):  # which may be objects that JSON does not hold

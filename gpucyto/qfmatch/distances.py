@@ -18,6 +18,7 @@ from gpucyto.options import (
     BackendName,
     Cofactor,
     DaskClient,
+    Default,
     Design,
     FigureFormat,
     Markers,
@@ -26,6 +27,7 @@ from gpucyto.options import (
     Table,
     TransformName,
 )
+from gpucyto.preprocess.design_roles import design_column, one_spelling
 from gpucyto.preprocess.infer import Reading
 from gpucyto.preprocess.reading import open_batch, open_pair
 from gpucyto.preprocess.recipe import Values
@@ -35,9 +37,9 @@ from gpucyto.qfmatch.steps.samples import bin_together, distance_between, events
 from gpucyto.qfmatch.steps.strays import pull_in_strays
 from gpucyto.runtime.folder import RECORD
 from gpucyto.runtime.job import Job, RunOptions, start_job
-from gpucyto.spade.model import SpadeResult, load_run
 from gpucyto.spade.steps.random import draw, generator_for
-from gpucyto.stats.contrast import design_column, one_spelling
+from gpucyto.study.run import Run
+from gpucyto.study.stored import load_run
 
 
 @documented
@@ -49,13 +51,13 @@ def qf_distance(
     bins: int | None = None,
     events_per_bin: float | None = None,
     panel: PanelTable | None = None,
-    transform: TransformName = "auto",
+    transform: TransformName = Default.transform,
     cofactor: Cofactor | None = None,
     compensation: Table | None = None,
     dataset: int | None = None,
     gate: PathLike | None = None,
     gate_population: str | None = None,
-    backend: BackendName = "auto",
+    backend: BackendName = Default.backend,
 ) -> float:
     """Measure the quadratic-form distance between two samples (Orlova et al. 2018).
 
@@ -80,7 +82,8 @@ def qf_distance(
     >>> round(gc.qf_distance(a, a + [5, 0]), 1)
     0.8
     """
-    first, second = open_pair(a, b, Reading.of(locals())).points()
+    reading = Reading(markers, panel, transform, cofactor, compensation, dataset, gate, gate_population)
+    first, second = open_pair(a, b, reading).points()
     return distance_between(first, second, bins, events_per_bin, get_backend(backend))
 
 
@@ -93,13 +96,13 @@ def chi_square_distance(
     bins: int | None = None,
     events_per_bin: float | None = None,
     panel: PanelTable | None = None,
-    transform: TransformName = "auto",
+    transform: TransformName = Default.transform,
     cofactor: Cofactor | None = None,
     compensation: Table | None = None,
     dataset: int | None = None,
     gate: PathLike | None = None,
     gate_population: str | None = None,
-    backend: BackendName = "auto",
+    backend: BackendName = Default.backend,
 ) -> float:
     """Measure the chi-square distance on the bins of `qf_distance`, for comparison with it.
 
@@ -122,7 +125,8 @@ def chi_square_distance(
     >>> round(gc.chi_square_distance(a, a + 50), 1)
     2.0
     """
-    points = open_pair(a, b, Reading.of(locals())).points()
+    reading = Reading(markers, panel, transform, cofactor, compensation, dataset, gate, gate_population)
+    points = open_pair(a, b, reading).points()
     _, counts = bin_together(points, bins, events_per_bin, get_backend(backend))
     return chi_square(counts)
 
@@ -135,13 +139,13 @@ def adaptive_bins(
     bins: int | None = None,
     events_per_bin: float | None = None,
     panel: PanelTable | None = None,
-    transform: TransformName = "auto",
+    transform: TransformName = Default.transform,
     cofactor: Cofactor | None = None,
     compensation: Table | None = None,
     dataset: int | None = None,
     gate: PathLike | None = None,
     gate_population: str | None = None,
-    backend: BackendName = "auto",
+    backend: BackendName = Default.backend,
 ) -> Bins:
     """Bin one sample, or several together, as `qf_distance` does.
 
@@ -163,7 +167,8 @@ def adaptive_bins(
     >>> gc.adaptive_bins(np.random.default_rng(0).normal(size=(1000, 2)), bins=4).counts.tolist()
     [250, 250, 250, 250]
     """
-    points = open_batch(samples, Reading.of(locals())).points()
+    reading = Reading(markers, panel, transform, cofactor, compensation, dataset, gate, gate_population)
+    points = open_batch(samples, reading).points()
     made, _ = bin_together(points, bins, events_per_bin, get_backend(backend))
     return made
 
@@ -175,13 +180,13 @@ def rank_differences(
     *,
     markers: Markers | None = None,
     panel: PanelTable | None = None,
-    transform: TransformName = "auto",
+    transform: TransformName = Default.transform,
     cofactor: Cofactor | None = None,
     compensation: Table | None = None,
     dataset: int | None = None,
     gate: PathLike | None = None,
     gate_population: str | None = None,
-    backend: BackendName = "auto",
+    backend: BackendName = Default.backend,
 ) -> pd.DataFrame:
     """Rank markers and pairs of markers by how much two populations differ in them (Figure 7 of the paper).
 
@@ -205,39 +210,40 @@ def rank_differences(
     >>> gc.rank_differences(reference, stimulated, markers=["CD45", "pS6"]).shape
     (3, 3)
     """
-    batch = open_pair(a, b, Reading.of(locals()))
+    reading = Reading(markers, panel, transform, cofactor, compensation, dataset, gate, gate_population)
+    batch = open_pair(a, b, reading)
     first, second = batch.points()
     return rank_markers(first, second, batch.recipe.markers, get_backend(backend))
 
 
 @documented
 def sample_distances(
-    samples: Samples | SpadeResult,
+    samples: Samples | Run,
     *,
     markers: Markers | None = None,
     bins: int | None = None,
-    seed: int = 0,
+    seed: int = Default.seed,
     design: Design | None = None,
     color_by: str | None = None,
     panel: PanelTable | None = None,
-    transform: TransformName = "auto",
+    transform: TransformName = Default.transform,
     cofactor: Cofactor | None = None,
     compensation: Table | None = None,
     dataset: int | None = None,
     gate: PathLike | None = None,
     gate_population: str | None = None,
-    backend: BackendName = "auto",
+    backend: BackendName = Default.backend,
     client: DaskClient | None = None,
-    progress: bool = False,
+    progress: bool = Default.progress,
     out: PathLike | None = None,
-    figures: FigureFormat = "png",
+    figures: FigureFormat = Default.figures,
 ) -> pd.DataFrame:
     """Measure the QF distance between every two samples of a batch, on one set of bins.
 
     Parameters
     ----------
     {samples}
-        Or a SPADE result or run folder, whose nodes then serve as the bins.
+        Or a run or its folder, whose nodes then serve as the bins.
     {markers}
     bins
         The number of adaptive bins. By default, at most 4,096.
@@ -260,11 +266,11 @@ def sample_distances(
     >>> gc.sample_distances(gc.datasets.simulate_batch(samples=4, events=1000).samples).shape
     (4, 4)
     """
-    reading = Reading.of(locals())
-    options = RunOptions.of(locals())
+    reading = Reading(markers, panel, transform, cofactor, compensation, dataset, gate, gate_population)
+    options = RunOptions(backend, client, progress, out, figures)
     if is_path(samples) and (Path(samples) / RECORD).exists():
         samples = load_run(samples)
-    if isinstance(samples, SpadeResult):
+    if isinstance(samples, Run):
         if bins is not None or not reading.is_default:
             raise InputError("A run's distances come from its nodes, so options for reading and binning do not apply.")
         return _between_nodes(samples, _colors(samples.design_or(design), color_by), options)
@@ -297,10 +303,10 @@ def _contents(color: pd.Series | None) -> str | None:
     return None if color is None else color.to_csv()
 
 
-def _between_nodes(result: SpadeResult, color: pd.Series | None, options: RunOptions) -> pd.DataFrame:
+def _between_nodes(result: Run, color: pd.Series | None, options: RunOptions) -> pd.DataFrame:
     with_events = result.counts.loc[:, result.counts.any()]
     counts = with_events.to_numpy().T
-    given = {"samples": result.samples, "tree": result.model.tree.digest(), "counts": zlib.crc32(counts.tobytes())}
+    given = {"samples": result.samples, "tree": result.graph.name, "counts": zlib.crc32(counts.tobytes())}
     with start_job("distances", None, options, {}, given | {"color": _contents(color)}) as job:
         return _distances(counts, result.centers, list(with_events), color, job)
 

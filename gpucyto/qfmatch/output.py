@@ -13,7 +13,7 @@ from gpucyto.plotting.matches import DIFFERENCES_PAGE, PAIR_PAGE, SCORES_PAGE
 from gpucyto.preprocess.recipe import Batch
 from gpucyto.qfmatch.plots import plot_differences, plot_frequencies, plot_match, plot_scores
 from gpucyto.qfmatch.result import MatchResult
-from gpucyto.qfmatch.template import Template
+from gpucyto.qfmatch.template import Matched
 from gpucyto.runtime.job import Job
 
 RANKED_MATCHES = 50  # the largest ones have their markers ranked, which takes about a hundred distances each
@@ -25,7 +25,6 @@ def write_match(result: MatchResult, folder: Path, suffix: str) -> None:
     write_table(folder / "matches.csv", result.table)
     write_table(folder / "scores.csv", result.scores.reset_index(allow_duplicates=True))
     write_table(folder / "refused.csv", result.refused)
-    write_table(folder / "drift.csv", result.drift.reset_index())
     write_text(folder / "summary.txt", f"{result}\n")
     save(plot_scores(result, ax=SCORES_PAGE.for_file()), folder / f"scores.{suffix}")
     if result.sides is None:
@@ -40,7 +39,7 @@ def write_match(result: MatchResult, folder: Path, suffix: str) -> None:
         save(plot_differences(result, match, axes=axes), folder / f"differences_{rank}.{suffix}")
 
 
-def write_template(template: Template, folder: Path, suffix: str) -> None:
+def write_matched(template: Matched, folder: Path, suffix: str) -> None:
     write_table(folder / "frequencies.csv", template.frequencies.reset_index(allow_duplicates=True))
     write_table(folder / "members.csv", template.members)
     write_table(folder / "means.csv", template.means.reset_index(allow_duplicates=True))

@@ -16,6 +16,8 @@ from gpucyto.io.sources import SampleLike
 from gpucyto.options import (
     BackendName,
     Cofactor,
+    Default,
+    Design,
     FigureFormat,
     LabelFiles,
     Markers,
@@ -27,24 +29,18 @@ from gpucyto.options import (
 )
 from gpucyto.preprocess.infer import Reading
 from gpucyto.preprocess.reading import open_pair
-from gpucyto.qfmatch.labels import (
-    SampleLabels,
-    are_to_share,
-    identity_of,
-    label_columns,
-    label_sources,
-    labels_of,
-    write_key,
-)
+from gpucyto.qfmatch.labels import SampleLabels, identity_of, label_columns, label_sources, labels_of, with_tree
 from gpucyto.qfmatch.result import MatchResult, Side, match_populations
+from gpucyto.qfmatch.runs import finish_template
 from gpucyto.qfmatch.settings import MatchSettings
 from gpucyto.qfmatch.steps.binning import bin_count, make_bins
 from gpucyto.qfmatch.steps.distance import SPARSE_FROM, QuadraticForm, histograms, sparse_histograms
 from gpucyto.qfmatch.steps.drift import drift_between
 from gpucyto.qfmatch.steps.populations import describe
 from gpucyto.qfmatch.steps.strays import pull_in_strays
-from gpucyto.qfmatch.unlabelled import shared_in_memory
+from gpucyto.qfmatch.template import match_batch
 from gpucyto.runtime.job import RunOptions, start_job
+from gpucyto.study.labelling import Annotations
 
 
 @documented
@@ -55,25 +51,26 @@ def match_clusters(
     labels_b: SampleLabels,
     *,
     markers: Markers | None = None,
-    preset: Preset = "default",
+    preset: Preset = Default.preset,
     max_range_share: float | None = None,
     max_sd: float | None = None,
     bins: int | None = None,
     events_per_bin: float | None = None,
-    k: int = 200,
-    seed: int = 0,
+    k: int = Default.k,
+    seed: int = Default.seed,
+    design: Design | None = None,
     panel: PanelTable | None = None,
-    transform: TransformName = "auto",
+    transform: TransformName = Default.transform,
     cofactor: Cofactor | None = None,
     compensation: Table | None = None,
     dataset: int | None = None,
     gate: PathLike | None = None,
     gate_population: str | None = None,
-    backend: BackendName = "auto",
-    progress: bool = False,
+    backend: BackendName = Default.backend,
+    progress: bool = Default.progress,
     out: PathLike | None = None,
-    figures: FigureFormat = "png",
-    label_files: LabelFiles = "fcs",
+    figures: FigureFormat = Default.figures,
+    label_files: LabelFiles = Default.label_files,
 ) -> MatchResult:
     """Match the populations of two samples by their QF distances (Orlova et al. 2018).
 
@@ -83,13 +80,14 @@ def match_clusters(
     ----------
     {pair}
     labels_a, labels_b
-        Each sample's clusters: an array of numbers or text, the name of a column or channel, or a SPADE result.
+        Each sample's clusters: an array of numbers or text, the name of a column or channel, or a run.
         -1, NaN and ``""`` are background. With None, populations are found first: in both samples
         together, if neither has labels.
     {markers}
     {refusal}
     {bins}
     {unlabelled}
+    {design}
     {reading}
     {backend}
     progress
@@ -109,34 +107,32 @@ def match_clusters(
     >>> gc.match_clusters(a, gates_a, b[gates_b != "B"], gates_b[gates_b != "B"]).only_in_a
     ('B',)
     """
-    arguments = locals()
-    settings = MatchSettings.of(arguments)
-    options = RunOptions.of(arguments)
+    settings = MatchSettings(preset, max_range_share, max_sd, bins, events_per_bin, k, seed)
+    options = RunOptions(backend, None, progress, out, figures, label_files)
     columns = label_columns([labels_a, labels_b])
-    batch = open_pair(a, b, Reading.of(arguments), columns)
+    reading = Reading(markers, panel, transform, cofactor, compensation, dataset, gate, gate_population)
+    batch = open_pair(a, b, reading, columns)
     sources = label_sources(batch, [labels_a, labels_b])
-    given = {"labels": identity_of(sources)} if out else None
+    annotations = Annotations.read(design, None, batch, 0)
+    given = annotations.contents() | {"labels": identity_of(sources)} if out else None
     record = settings.describe() | {"labels": columns[0] if columns else None}
 
     with start_job("match", batch, options, record, given) as job:
+        sources, fitted = with_tree(batch, sources, settings, job)
         with job.stage("Matching"):
-            pair = [job.read(sample) for sample in batch.inputs]
-            if are_to_share(sources, batch.recipe.markers):
-                sources = [*shared_in_memory([each.points for each in pair], batch.recipe.markers, settings, backend)]
-            sides = [
+            pair = map(job.read, batch.inputs)
+            first, second = (
                 Side(each, labels_of(each, own, settings, backend)) for each, own in zip(pair, sources, strict=True)
-            ]
-            result = _match_sides(sides[0], sides[1], batch.recipe.markers, settings, backend)
-        if job.out and (copies := job.copies()):
-            with job.stage("Tables and figures"):
-                from gpucyto.qfmatch.output import write_gate, write_match  # Matplotlib takes a second to import
+            )
+            result = _match_sides(first, second, batch.recipe.markers, settings, backend)
+        if job.out:
+            from gpucyto.qfmatch.output import write_match  # Matplotlib takes a second to import
 
-                names, codes = result.shared_codes()
-                numbers = write_key(names, job.out)
-                for side, own_codes in zip(sides, codes, strict=True):
-                    copies.write(side.values, numbers[own_codes])
-                write_match(result, job.out, figures)
-                write_gate(batch, job)
+            if not fitted:
+                sources = [first.of_all_events(), second.of_all_events().renamed(result.renaming)]
+            matched = match_batch(batch, sources, 0, settings, job, by_name=True)
+            finish_template(batch, matched, fitted, annotations.design, job)
+            write_match(result, job.out, figures)
     return result
 
 

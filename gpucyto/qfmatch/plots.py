@@ -12,10 +12,10 @@ from gpucyto.engine.arrays import Array
 from gpucyto.errors import InputError
 from gpucyto.plotting import batches, matches
 from gpucyto.plotting.canvas import DISTINCT_COLORS, category_colors
-from gpucyto.preprocess.lookup import find_name
+from gpucyto.preprocess.names.lookup import find_name
 from gpucyto.qfmatch.result import MatchResult
 from gpucyto.qfmatch.steps.strays import pull_in_strays
-from gpucyto.qfmatch.template import Template
+from gpucyto.qfmatch.template import Matched, Template
 
 DRAWN_EVENTS = 20_000
 UNMATCHED = (0.0, 0.0, 0.0, 1.0)
@@ -151,7 +151,7 @@ def plot_differences(result: MatchResult, population: Any, *, axes: Any = None) 
 
 
 @documented
-def plot_frequencies(template: Template, *, ax: Axes | None = None) -> Axes:
+def plot_frequencies(template: Template | Matched, *, ax: Axes | None = None) -> Axes:
     """Draw the percent of each sample in each population. Grey is absent.
 
     Of more than 50 populations, the 50 most frequent are drawn.

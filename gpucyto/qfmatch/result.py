@@ -76,6 +76,9 @@ class Side(NamedTuple):
     values: Values
     labels: Labels
 
+    def of_all_events(self) -> Labels:
+        return Labels(self.values.for_all_events(self.labels.codes), self.labels.names)
+
     def holds(self, names: tuple[Any, ...]) -> Array:
         """Whether each event has one of these labels."""
         return np.array([False, *(name in names for name in self.labels.names)])[self.labels.codes]
@@ -155,20 +158,8 @@ class MatchResult:
 
     def relabel(self) -> Array:
         """b's labels under a's names. New populations get names that a does not use."""
-        names, (_, codes) = self.shared_codes()
-        return label_array(names)[codes]
-
-    def shared_codes(self) -> tuple[list[Any], list[Array]]:
-        """The names of a's populations and then the new ones, and each event's place among them from 1, or 0."""
-        first, second = self.events()
-        renaming = self.renaming
-        names = [*first.labels.names, *(renaming[name] for name in self.only_in_b)]
-        places = {name: place for place, name in enumerate(names, 1)}
-        recode = np.array([0, *(places[renaming[name]] for name in second.labels.names)])
-        return names, [
-            first.values.for_all_events(first.labels.codes),
-            second.values.for_all_events(recode[second.labels.codes]),
-        ]
+        labels = self.events()[1].of_all_events().renamed(self.renaming)
+        return label_array(labels.names.tolist())[labels.codes]
 
     def match_of(self, population: Any) -> Match:
         """The match that holds a label of a. A match stands for itself."""

@@ -4,21 +4,21 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpucyto.errors import check_integer
-from gpucyto.options import Options, Preset
+from gpucyto.options import Default, Preset
 from gpucyto.qfmatch.steps.binning import bin_count
 from gpucyto.qfmatch.steps.closeness import RefusalRule, make_rule
 from gpucyto.spade.steps.settings import MAX_NODES, Settings
 
 
 @dataclass(frozen=True)
-class MatchSettings(Options):
-    preset: Preset = "default"
+class MatchSettings:
+    preset: Preset = Default.preset
     max_range_share: float | None = None
     max_sd: float | None = None
     bins: int | None = None
     events_per_bin: float | None = None
-    k: int = 200  # the nodes that the populations of samples with no labels are made of
-    seed: int = 0
+    k: int = Default.k  # the nodes that the populations of samples with no labels are made of
+    seed: int = Default.seed
 
     def __post_init__(self) -> None:
         """A bad setting stops the run before any file is read."""
@@ -38,7 +38,7 @@ class MatchSettings(Options):
 
     @property
     def for_spade(self) -> Settings:
-        return Settings(k=self.k, seed=self.seed)
+        return Settings(k=self.k, seed=self.seed, align="none" if self.as_published else "sample")
 
     def describe(self) -> dict[str, Any]:
         """For run.json."""

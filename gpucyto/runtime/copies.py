@@ -43,7 +43,7 @@ class Copies:
     def paths(self, samples: Sequence[Input]) -> list[Path] | None:
         return None if self.form == "none" else [self._path(sample) for sample in samples]
 
-    def write(self, values: Values, labels: Array, populations: NamedCodes | None = None) -> None:
+    def write(self, values: Values, labels: Array, populations: NamedCodes) -> None:
         """A channel holds numbers only, so an FCS file lists the populations' names in a keyword."""
         if self.form == "none":
             return
@@ -51,12 +51,10 @@ class Copies:
         original = values.sample.source.file
         if original is None or self.form == "parquet":
             _write_table(path, labels, populations)
-        elif populations:
+        else:
             names = {POPULATION_CHANNEL.upper(): json.dumps(dict(enumerate(populations.names, 1)))}
             channels = {POPULATION_CHANNEL: populations.codes} if populations.names else {}
             write_labelled_copy(path, original, values.stored, channels | {LABEL_CHANNEL: labels}, names)
-        else:
-            write_labelled_copy(path, original, values.stored, {LABEL_CHANNEL: labels}, {})
 
     def _path(self, sample: Input) -> Path:
         file = sample.source.file
@@ -67,9 +65,9 @@ class Copies:
         return self.folder / "fcs" / f"{stem}{suffix}"
 
 
-def _write_table(path: Path, labels: Array, populations: NamedCodes | None) -> None:
+def _write_table(path: Path, labels: Array, populations: NamedCodes) -> None:
     table = pd.DataFrame({LABEL_CHANNEL: labels})
-    if populations and populations.names:
+    if populations.names:
         table["population"] = pd.Categorical.from_codes(populations.codes - 1, populations.names)
     if path.suffix == ".csv":
         write_table(path, table)

@@ -23,7 +23,7 @@ RECORD = "run.json"  # written last, so a folder without it is unfinished
 WORK = ".unfinished"  # holds the claim and the checkpoints
 LOCK = ".lock"
 IGNORED = {LOCK, ".DS_Store", "Thumbs.db", "lost+found"}
-RUN_FORMAT = 2
+RUN_FORMAT = 3
 
 
 class RunFolder:

@@ -20,7 +20,7 @@ from gpucyto.engine.select import cpu_backend, get_backend
 from gpucyto.errors import check_choice
 from gpucyto.io.files import changed_error
 from gpucyto.io.objects import as_float32
-from gpucyto.options import BackendName, DaskClient, FigureFormat, LabelFiles, Options, PathLike
+from gpucyto.options import BackendName, DaskClient, Default, FigureFormat, LabelFiles, PathLike
 from gpucyto.preprocess.recipe import Batch, Input, Recipe, Values
 from gpucyto.runtime.copies import Copies
 from gpucyto.runtime.executors import Executor, InProcess, OnDask
@@ -33,15 +33,15 @@ log = logging.getLogger("gpucyto")
 
 
 @dataclass(frozen=True)
-class RunOptions(Options):
+class RunOptions:
     """Where a run computes and what it writes. None of this changes its answer."""
 
-    backend: BackendName = "auto"
+    backend: BackendName = Default.backend
     client: DaskClient | None = None
-    progress: bool = False
+    progress: bool = Default.progress
     out: PathLike | None = None
-    figures: FigureFormat = "png"
-    label_files: LabelFiles = "fcs"
+    figures: FigureFormat = Default.figures
+    label_files: LabelFiles = Default.label_files
 
     def __post_init__(self) -> None:
         check_choice("label_files", self.label_files, get_args(LabelFiles))
@@ -57,7 +57,7 @@ class Job:
         self.folder: RunFolder | None = None
         self.seconds: dict[str, float] = {}  # by stage
         self.checksums: dict[str, int] = {}  # of the samples that this attempt has read, in a run with a folder
-        self.backend: str = options.backend  # of the tasks
+        self.backend: BackendName = options.backend  # of the tasks
         self.host_backend: str = options.backend  # of the work between them
         self.executor: Executor
         if options.client:
@@ -80,9 +80,9 @@ class Job:
         """The folder to write results to, if there are any to write."""
         return self.folder.path if self.folder and not self.is_finished else None
 
-    def copies(self, subfolder: str = "") -> Copies | None:
+    def copies(self) -> Copies | None:
         """Where the labels go, if there are results to write."""
-        return Copies(self.out.absolute() / subfolder, self.options.label_files) if self.out else None
+        return Copies(self.out.absolute(), self.options.label_files) if self.out else None
 
     @contextmanager
     def stage(self, name: str, events: int = 0) -> Iterator[Callable[[int], None]]:
@@ -93,8 +93,8 @@ class Job:
         self.seconds[name] = round(self.seconds.get(name, 0) + time.perf_counter() - started, 3)
 
     def read(self, sample: Input) -> Values:
-        """One sample's values in this process, fit for a labelled copy."""
-        receipt, values = self._reading(_unchanged, for_copies=True)((sample, ()))
+        """One sample's values in this process."""
+        receipt, values = self._reading(_unchanged, for_copies=False)((sample, ()))
         self._note(sample, receipt)
         return values
 

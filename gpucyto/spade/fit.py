@@ -2,19 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gpucyto.docstrings import documented
+from gpucyto.engine.arrays import Array, distinct_rows
 from gpucyto.engine.select import get_backend
 from gpucyto.errors import InputError
 from gpucyto.io.sources import Samples
 from gpucyto.options import (
+    AlignName,
     BackendName,
     ClusteringName,
     Cofactor,
     DaskClient,
+    Default,
     Design,
     FigureFormat,
     Groups,
@@ -28,15 +32,22 @@ from gpucyto.options import (
     TreeName,
     UpsamplingName,
 )
+from gpucyto.preprocess.alignment.estimate import CommonScale
+from gpucyto.preprocess.alignment.plan import plan_alignment
+from gpucyto.preprocess.alignment.samples import CELLS, Alignment, align_batch
 from gpucyto.preprocess.infer import Reading
 from gpucyto.preprocess.reading import open_batch
 from gpucyto.preprocess.recipe import Batch, Values
 from gpucyto.runtime.job import Job, RunOptions, start_job
-from gpucyto.spade.labelling import Annotations, label_batch
-from gpucyto.spade.model import SpadeModel, SpadeResult, load_run
+from gpucyto.spade.model import SpadeModel
 from gpucyto.spade.steps.downsample import DIAGNOSTICS, Downsampled, Pooled, downsample, pool_cells
-from gpucyto.spade.steps.settings import Settings, make_settings
+from gpucyto.spade.steps.settings import Settings, Steps, Thinning, make_settings
 from gpucyto.spade.steps.tree import Tree, fit_tree
+from gpucyto.study.groups import groups_of
+from gpucyto.study.labelling import Annotations, label_by_tree
+from gpucyto.study.output import finish_run
+from gpucyto.study.run import Run
+from gpucyto.study.stored import load_run
 
 
 @documented
@@ -44,13 +55,14 @@ def fit_spade(
     samples: Samples,
     *,
     markers: Markers | None = None,
-    k: int = 200,
-    seed: int = 0,
-    preset: Preset = "default",
+    k: int = Default.k,
+    seed: int = Default.seed,
+    preset: Preset = Default.preset,
     design: Design | None = None,
-    groups: Groups | None = "auto",
+    groups: Groups | None = Default.groups,
+    align: AlignName = Default.align,
     panel: PanelTable | None = None,
-    transform: TransformName = "auto",
+    transform: TransformName = Default.transform,
     cofactor: Cofactor | None = None,
     compensation: Table | None = None,
     dataset: int | None = None,
@@ -67,13 +79,13 @@ def fit_spade(
     clustering: ClusteringName | None = None,
     upsampling: UpsamplingName | None = None,
     tree: TreeName | None = None,
-    backend: BackendName = "auto",
+    backend: BackendName = Default.backend,
     client: DaskClient | None = None,
-    progress: bool = False,
+    progress: bool = Default.progress,
     out: PathLike | None = None,
-    figures: FigureFormat = "png",
-    label_files: LabelFiles = "fcs",
-) -> SpadeResult:
+    figures: FigureFormat = Default.figures,
+    label_files: LabelFiles = Default.label_files,
+) -> Run:
     """Build a SPADE tree (Qiu et al. 2011), find and name its populations, and label every event.
 
     With `out`, each sample's labels go to the folder and leave memory, and a stopped run goes on where it was.
@@ -84,6 +96,7 @@ def fit_spade(
     {markers}
     {spade}
     {annotations}
+    {align}
     {reading}
     {workers}
     {out}
@@ -91,7 +104,7 @@ def fit_spade(
 
     Returns
     -------
-    SpadeResult
+    Run
         The tree, each event's node, each node's population, and their statistics in each sample.
 
     Examples
@@ -105,15 +118,22 @@ def fit_spade(
     >>> result.populations["percent"].idxmax()
     'CD3+ CD4+'
     """
-    arguments = locals()
-    settings = make_settings(arguments)
-    options = RunOptions.of(arguments)
-    return run_spade(open_batch(samples, Reading.of(arguments)), settings, options, design, groups)
+    thinning = Thinning(radius_multiple, radius_cap, outlier_percentile, target_share, target_number, target_percentile)
+    settings = make_settings(
+        preset, k, seed, thinning, Steps(exact_counts, pool_size, clustering, upsampling, tree), align
+    )
+    options = RunOptions(backend, client, progress, out, figures, label_files)
+    reading = Reading(markers, panel, transform, cofactor, compensation, dataset, gate, gate_population)
+    return run_spade(open_batch(samples, reading), settings, options, design, groups)
 
 
 def run_spade(
-    batch: Batch, settings: Settings, options: RunOptions, design: Design | None = None, groups: Groups | None = "auto"
-) -> SpadeResult:
+    batch: Batch,
+    settings: Settings,
+    options: RunOptions,
+    design: Design | None = None,
+    groups: Groups | None = Default.groups,
+) -> Run:
     if settings.k > sum(batch.sizes):
         raise InputError(f"k is {settings.k:,}, but the samples have only {sum(batch.sizes):,} events. Lower k.")
     annotations = Annotations.read(design, groups, batch, settings.k)
@@ -121,10 +141,50 @@ def run_spade(
         if options.out is not None and job.is_finished:
             job.check(batch.inputs)
             return load_run(options.out)
-        tree, densities = _fit_batch(batch.with_events(), settings, job)
-        model = SpadeModel(tree, batch.recipe, settings)
-        model = replace(model, chosen_groups=annotations.groups_of(model))
-        return SpadeResult.of(label_batch(batch, model, annotations, job, densities))
+        return finish_run(fit_batch(batch, settings, annotations.design, job).labelled(annotations, job), batch, job)
+
+
+class Fitted(NamedTuple):
+    """A tree, and the batch that it was built on, which is not labelled yet."""
+
+    model: SpadeModel
+    batch: Batch  # aligned
+    densities: pd.DataFrame  # of each sample
+
+    def labelled(self, annotations: Annotations, job: Job) -> Run:
+        model = replace(self.model, chosen_groups=groups_of(self.model, annotations.groups))
+        run = label_by_tree(self.batch, model, annotations._replace(groups="auto" if annotations.groups else None), job)
+        return replace(run, diagnostics=run.diagnostics.join(self.densities))
+
+
+def fit_batch(
+    batch: Batch, settings: Settings, design: pd.DataFrame | None, job: Job, *, lowers_k: bool = False
+) -> Fitted:
+    """With `lowers_k`, samples that have fewer than k distinct events get a node for each."""
+    engine = get_backend(job.host_backend)
+    batch, alignment = align_batch(batch, plan_alignment(batch, design, settings.align), engine)
+    order = batch.stored_order  # so that the order in which the markers were listed does not matter
+    with_events = batch.with_events()
+    densities = np.empty((len(with_events.inputs), len(DIAGNOSTICS)))
+    task = Downsample(settings, job.backend, batch.expected_events, order)
+
+    def one_at_a_time() -> Iterator[Downsampled]:
+        for index, sample in job.map("Downsampling", task, with_events.inputs, checkpoint=Downsampled):
+            densities[index] = sample.diagnostics
+            yield sample
+        job.events_in_gate(batch)  # which stops the run if there are none
+
+    pooled = pool_cells(one_at_a_time(), settings)
+    if (distinct := len(distinct_rows(pooled.pool)[0])) < settings.k:
+        if not lowers_k:
+            raise InputError(f"k is {settings.k:,}, but the samples have only {distinct:,} distinct events. Lower k.")
+        settings = replace(settings, k=distinct)
+    tree = job.step("Clustering", Cluster(settings, job.backend), pooled, Tree).with_markers_at(order)
+    if alignment is None and settings.upsampling == "center":
+        cells = pooled.uniform if len(pooled.uniform) else pooled.pool
+        alignment = Alignment("none", CommonScale.of(cells[: CELLS["batch"]], engine))
+    table = pd.DataFrame(densities, list(with_events.names), DIAGNOSTICS).astype({"kept": int, "outliers": int})
+    return Fitted(SpadeModel(tree, batch.recipe, settings, alignment=alignment), batch, table)
 
 
 @dataclass(frozen=True)
@@ -134,11 +194,10 @@ class Downsample:
     settings: Settings
     backend: str
     batch_events: int
-    markers: tuple[str, ...]
+    order: Array  # of the markers
 
     def __call__(self, sample: Values) -> Downsampled:
-        points = replace(sample, markers=self.markers)
-        return downsample(points, self.settings, get_backend(self.backend), self.batch_events)
+        return downsample(sample.in_order(self.order), self.settings, get_backend(self.backend), self.batch_events)
 
 
 @dataclass(frozen=True)
@@ -150,20 +209,3 @@ class Cluster:
 
     def __call__(self, pooled: Pooled) -> Tree:
         return fit_tree(pooled, self.settings, get_backend(self.backend))
-
-
-def _fit_batch(batch: Batch, settings: Settings, job: Job) -> tuple[Tree, pd.DataFrame]:
-    """The tree, and a table of each sample's densities."""
-    densities = np.empty((len(batch.inputs), len(DIAGNOSTICS)))
-    markers = batch.markers_as_stored  # so that the order in which they were listed does not matter
-    task = Downsample(settings, job.backend, batch.expected_events, markers)
-
-    def one_at_a_time() -> Iterator[Downsampled]:
-        for index, sample in job.map("Downsampling", task, batch.inputs, checkpoint=Downsampled):
-            densities[index] = sample.diagnostics
-            yield sample
-        job.events_in_gate(batch)  # which stops the run if there are none
-
-    tree = job.step("Clustering", Cluster(settings, job.backend), pool_cells(one_at_a_time(), settings), Tree)
-    tree = tree.with_markers_at(np.array([batch.recipe.markers.index(name) for name in markers]))
-    return tree, pd.DataFrame(densities, list(batch.names), DIAGNOSTICS).astype({"kept": int, "outliers": int})

@@ -1,113 +1,51 @@
-"""Labelling later samples with a tree, and the two objects that can: a model and a result."""
+"""A SPADE tree together with its recipe and groups, and the file that they are saved in."""
 
-from dataclasses import asdict, replace
+import json
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
+import numpy as np
 import pandas as pd
 
-from gpucyto.docstrings import documented
-from gpucyto.io.design import design_for
-from gpucyto.io.sources import Samples
-from gpucyto.options import (
-    BackendName,
-    Cofactor,
-    DaskClient,
-    Design,
-    FigureFormat,
-    Groups,
-    LabelFiles,
-    PanelTable,
-    PathLike,
-    Table,
-    TransformName,
+import gpucyto as gc
+from gpucyto.engine.arrays import Array, all_finite
+from gpucyto.errors import InputError
+from gpucyto.io.files import reading, writing
+from gpucyto.methods import PublicFunction
+from gpucyto.options import PathLike
+from gpucyto.preprocess.alignment.samples import Alignment
+from gpucyto.preprocess.alignment.saved import alignment_from_stored, alignment_to_stored
+from gpucyto.preprocess.recipe import Recipe
+from gpucyto.preprocess.saved import recipe_from_json, recipe_to_json, with_checked_scale
+from gpucyto.spade.steps.settings import MAX_POOL, Settings
+from gpucyto.spade.steps.tree import Tree
+from gpucyto.spade.tree_formats import tree_from_format_1, tree_from_stored, tree_to_stored
+from gpucyto.stats.quality import UsualSample
+from gpucyto.study.folder import TREE_FILE
+from gpucyto.study.graph import Graph
+
+TREE_FORMAT = 3
+MAX_BYTES = MAX_POOL * 2048
+SIGNS_OF_DAMAGE = (
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    EOFError,
+    RuntimeError,
+    zipfile.BadZipFile,
+    zlib.error,
 )
-from gpucyto.preprocess.infer import Reading
-from gpucyto.preprocess.reading import open_later
-from gpucyto.runtime.job import RunOptions, start_job
-from gpucyto.spade.compare import compare
-from gpucyto.spade.folder import read_run_design
-from gpucyto.spade.labelling import Annotations, label_batch
-from gpucyto.spade.saved import FittedTree
-from gpucyto.spade.stored import tables_of
-from gpucyto.spade.tables import SpadeTables
-
-if TYPE_CHECKING:
-    from anndata import AnnData
 
 
-@documented
-def apply_tree(
-    tree: "SpadeModel | SpadeResult | PathLike",
-    samples: Samples,
-    *,
-    design: Design | None = None,
-    groups: Groups | None = "auto",
-    panel: PanelTable | None = None,
-    transform: TransformName = "auto",
-    cofactor: Cofactor | None = None,
-    compensation: Table | None = None,
-    dataset: int | None = None,
-    gate: PathLike | None = None,
-    gate_population: str | None = None,
-    backend: BackendName = "auto",
-    client: DaskClient | None = None,
-    progress: bool = False,
-    out: PathLike | None = None,
-    figures: FigureFormat = "png",
-    label_files: LabelFiles = "fcs",
-) -> "SpadeResult":
-    """Label later samples with the nodes of a tree, reading them as the tree's own were read.
-
-    An option for reading changes only what it names. One that would put the samples on another scale than the
-    tree's is refused. This is also the `predict` method of a model and of a result.
-
-    Parameters
-    ----------
-    tree
-        A model, a result, a saved tree or the folder of a run.
-    {samples}
-    {annotations}
-    {reading}
-    {workers}
-    {out}
-    {label_files}
-
-    Returns
-    -------
-    SpadeResult
-        Its ``diagnostics["flags"]`` marks samples that differ from the tree's own, such as dim ones.
-
-    Examples
-    --------
-    >>> first, later = gc.datasets.simulate_batch(samples=2, events=2000).samples
-    >>> result = gc.fit_spade(first, markers=gc.datasets.LINEAGE, k=20)
-    >>> gc.apply_tree(result, later).counts.sum().to_dict()
-    {'donor1_stimulated': 2000}
-    """
-    reading = Reading.of(locals())
-    options = RunOptions.of(locals())
-    model = _model_of(tree)
-    batch = open_later(samples, model.recipe, reading)
-    annotations = Annotations.read(design, groups, batch, model.tree.k)
-    if (
-        design is None
-        and (earlier := _design_of(tree)) is not None
-        and all(each.source.has_own_name for each in batch.inputs)
-    ):
-        annotations = replace(annotations, design=design_for(earlier, batch.names))
-    given = annotations.contents() | {"tree": model.tree.digest(), "its groups": model.groups.to_csv()}
-    with start_job("apply", batch, options, asdict(model.settings), given, may_keep_none=True) as job:
-        if out is not None:
-            job.check(batch.inputs)  # so that no copy is written unless every sample is sound
-            job.events_in_gate(batch)
-            if job.is_finished:
-                return load_run(out)
-        return SpadeResult.of(label_batch(batch, model, annotations, job))
-
-
-class SpadeModel(FittedTree):
-    """A SPADE tree together with the way that its samples were read.
+@dataclass(frozen=True, eq=False)
+class SpadeModel:
+    """A SPADE tree together with the way that its samples were read: all that labelling later samples needs.
 
     Attributes
     ----------
@@ -119,96 +57,110 @@ class SpadeModel(FittedTree):
         The settings that the tree was built with.
     """
 
-    predict = apply_tree
+    tree: Tree
+    recipe: Recipe = field(repr=False)
+    settings: Settings
+    chosen_groups: pd.Series | None = field(default=None, repr=False)  # None stands for the automatic populations
+    saved_positions: Array | None = field(default=None, repr=False)
+    usual_sample: UsualSample | None = field(default=None, repr=False)  # of the tree's own batch, if that is known
+    alignment: Alignment | None = field(default=None, repr=False)  # trees of formats 1 and 2 have none
 
+    if TYPE_CHECKING:
+        predict = gc.apply_tree
+    else:
+        predict = PublicFunction("apply_tree")
 
-class SpadeResult(SpadeTables):
-    """What SPADE found in a batch. Nodes are numbered from 1 to k.
+    @cached_property
+    def positions(self) -> Array:
+        """(x, y) of each node, the same in every figure of this tree."""
+        if self.saved_positions is not None:
+            return self.saved_positions
+        from gpucyto.plotting.layout import radii_of, tree_layout
 
-    Attributes
-    ----------
-    model : SpadeModel
-        The tree, for later samples.
-    labels : sequence of numpy.ndarray
-        Each event's node, per sample, or 0 outside the gate. Those of a run folder are read when asked for.
-    diagnostics : pandas.DataFrame
-        A row per sample, with ``flags``: what looks wrong with it, or ``""``.
-    design : pandas.DataFrame or None
-        A row per sample, with its reference and conditions.
-    groups : pandas.Series or None
-        Each node's population, or each grouped node's group from a table.
-    group_statistics : pandas.DataFrame or None
-        As `nodes`, with a row per sample and group.
-    distributions : pandas.DataFrame or None
-        A row per sample and antibody, with its percentiles.
-    """
+        sizes = self.tree.node_sizes
+        return tree_layout(self.tree.edges, radii_of(sizes / sizes.max()))
 
-    model: SpadeModel
-    predict = apply_tree
-    compare = compare
+    @cached_property
+    def graph(self) -> Graph:
+        """:meta private:"""
+        tree = self.tree
+        return Graph(tree.name, tree.centers, tree.edges, tree.support, self.positions, float(tree.background))
+
+    @cached_property
+    def groups(self) -> pd.Series:
+        """Each grouped node's group: those that the tree was fitted with, or else its automatic populations."""
+        return self.suggest_groups() if self.chosen_groups is None else self.chosen_groups
+
+    def suggest_groups(self, count: int | Literal["auto"] = "auto") -> pd.Series:
+        """Each node's population, named by its markers. Each is one piece of the tree, and the numbers nest.
+
+        Parameters
+        ----------
+        count
+            The number of populations. By default, as many as the cells show.
+        """
+        populations = self.tree.populations(None if count == "auto" else count)
+        names = np.array(self.tree.names(populations, self.recipe.markers), object)
+        return pd.Series(names[populations], pd.RangeIndex(1, self.tree.k + 1, name="node"), name="group")
+
+    def save(self, path: PathLike) -> None:
+        """Save the tree, for `load_tree`. The file holds plain arrays and one JSON text, and no pickle.
+
+        Parameters
+        ----------
+        path
+            The file to write, usually ``tree.npz``.
+        """
+        numbers, arrays = tree_to_stored(self.tree)
+        aligned, curves = alignment_to_stored(self.alignment)
+        about = {
+            "format": TREE_FORMAT,
+            **recipe_to_json(self.recipe),
+            "settings": asdict(self.settings),
+            "groups": [[int(node), name] for node, name in self.groups.items()],
+            "usual_sample": self.usual_sample and asdict(self.usual_sample),
+            "alignment": aligned,
+            **numbers,
+        }
+        with writing(Path(path)) as file:
+            np.savez(file, about=np.array(json.dumps(about)), positions=self.positions, **arrays, **curves)
 
     @classmethod
-    def of(cls, tables: SpadeTables) -> Self:
-        """:meta private:"""
-        return cls(**{name: getattr(tables, name) for name in tables.__dataclass_fields__})
+    def load(cls, path: Path) -> Self:
+        if path.is_dir():
+            if not (path / TREE_FILE).exists():
+                raise InputError(f"{path} is not the folder of a run with a SPADE tree: it has no {TREE_FILE}.")
+            path /= TREE_FILE
+        with reading(path) as file:
+            try:
+                if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) > MAX_BYTES:
+                    raise ValueError("it unpacks to more than 4 GB")
+                file.seek(0)
+                with np.load(file, allow_pickle=False) as stored:
+                    about = json.loads(stored["about"].item())
+                    if about["format"] <= TREE_FORMAT:
+                        return cls._from_stored(about, stored)
+            except SIGNS_OF_DAMAGE as error:
+                raise InputError(f"{path} is not a saved tree, or is damaged: {error}") from None
+        raise InputError(f"{path} was written by a later gpucyto (format {about['format']}). Upgrade to open it.")
 
-
-def load_tree(path: PathLike) -> SpadeModel:
-    """Open a saved tree.
-
-    Parameters
-    ----------
-    path
-        A file from `SpadeResult.save`, or the folder of a run.
-
-    Returns
-    -------
-    SpadeModel
-        Its `predict` labels later samples.
-
-    Examples
-    --------
-    >>> events, _ = gc.datasets.simulate_events(2000, markers=6)
-    >>> gc.fit_spade(events, k=20).save("tree.npz")
-    >>> gc.load_tree("tree.npz").predict(events[:100]).labels[0].shape
-    (100,)
-    """
-    return SpadeModel.load(Path(path))
-
-
-def load_run(folder: "PathLike | AnnData", *, key: str = "spade") -> SpadeResult:
-    """Open a finished SPADE run.
-
-    Parameters
-    ----------
-    folder
-        As written by ``gpucyto spade``, ``gpucyto apply``, or their functions with `out`. Or an AnnData that
-        `tl.spade` has run on.
-    key
-        The `key_added` of the run in an AnnData.
-
-    Returns
-    -------
-    SpadeResult
-        The tree and the tables. Labels are read from the folder's files when they are asked for.
-
-    Examples
-    --------
-    >>> samples = gc.datasets.simulate_batch(samples=2, events=1000, markers=4).samples
-    >>> _ = gc.fit_spade(samples, k=10, out="run")
-    >>> gc.load_run("run").counts.shape
-    (10, 2)
-    """
-    return SpadeResult.of(tables_of(folder, SpadeModel, key))
-
-
-def _model_of(tree: SpadeModel | SpadeResult | PathLike) -> SpadeModel:
-    if isinstance(tree, SpadeResult):
-        return tree.model
-    return tree if isinstance(tree, SpadeModel) else load_tree(tree)
-
-
-def _design_of(tree: SpadeModel | SpadeResult | PathLike) -> pd.DataFrame | None:
-    if isinstance(tree, SpadeResult):
-        return tree.design
-    return None if isinstance(tree, SpadeModel) else read_run_design(Path(tree))
+    @classmethod
+    def _from_stored(cls, about: Mapping[str, Any], stored: Mapping[str, Array]) -> Self:
+        recipe = recipe_from_json(about)
+        if about["format"] == 1:
+            settings = Settings(**about["settings"], upsampling="cell", tree="mst", align="none")
+            tree = tree_from_format_1(about, stored, len(recipe.markers))
+            recipe = with_checked_scale(recipe, tree.centers)
+            groups = None
+        else:
+            settings = Settings(**{"align": "none"} | about["settings"])
+            tree = tree_from_stored(about, stored, len(recipe.markers))
+            by_node = {int(node): str(name) for node, name in about["groups"]}
+            groups = pd.Series(by_node, name="group").rename_axis("node")
+        positions = stored["positions"].astype(float)
+        has_its_nodes = groups is None or groups.index.isin(range(1, tree.k + 1)).all()
+        if positions.shape != (tree.k, 2) or not all_finite(positions) or not has_its_nodes:
+            raise ValueError("its parts do not fit together")
+        usual = UsualSample(**about["usual_sample"]) if about.get("usual_sample") else None
+        alignment = alignment_from_stored(about.get("alignment"), stored, len(recipe.markers))
+        return cls(tree, recipe, settings, groups, positions, usual, alignment)

@@ -17,6 +17,7 @@ from gpucyto.options import (
     ClusteringName,
     Cofactor,
     DaskClient,
+    Default,
     Markers,
     PanelTable,
     PathLike,
@@ -30,9 +31,9 @@ from gpucyto.preprocess.infer import Reading
 from gpucyto.preprocess.reading import open_batch
 from gpucyto.runtime.job import RunOptions
 from gpucyto.spade.fit import run_spade
-from gpucyto.spade.model import SpadeResult
-from gpucyto.spade.steps.settings import make_settings
+from gpucyto.spade.steps.settings import Steps, Thinning, make_settings
 from gpucyto.stats.agreement import adjusted_rand
+from gpucyto.study.run import Run
 
 EVENT_PAIRS = 20_000
 
@@ -43,11 +44,11 @@ def noise_robustness(
     levels: Sequence[float] = (0, 0.05, 0.1, 0.2),
     *,
     markers: Markers | None = None,
-    k: int = 200,
-    seed: int = 0,
-    preset: Preset = "default",
+    k: int = Default.k,
+    seed: int = Default.seed,
+    preset: Preset = Default.preset,
     panel: PanelTable | None = None,
-    transform: TransformName = "auto",
+    transform: TransformName = Default.transform,
     cofactor: Cofactor | None = None,
     compensation: Table | None = None,
     dataset: int | None = None,
@@ -64,9 +65,9 @@ def noise_robustness(
     clustering: ClusteringName | None = None,
     upsampling: UpsamplingName | None = None,
     tree: TreeName | None = None,
-    backend: BackendName = "auto",
+    backend: BackendName = Default.backend,
     client: DaskClient | None = None,
-    progress: bool = False,
+    progress: bool = Default.progress,
 ) -> pd.DataFrame:
     """Compare a tree with trees built from another seed, after adding Gaussian noise. The samples are held in memory.
 
@@ -91,15 +92,16 @@ def noise_robustness(
     >>> gc.noise_robustness(events, levels=[0, 0.5], k=20).shape
     (2, 3)
     """
-    arguments = locals()
-    settings = make_settings(arguments)
-    options = RunOptions.of(arguments)
+    thinning = Thinning(radius_multiple, radius_cap, outlier_percentile, target_share, target_number, target_percentile)
+    settings = make_settings(preset, k, seed, thinning, Steps(exact_counts, pool_size, clustering, upsampling, tree))
+    options = RunOptions(backend, client, progress)
     shares = [check_number("a noise level", level, 0) for level in np.atleast_1d(levels).tolist()]
-    points = open_batch(samples, Reading.of(arguments)).points()
+    reading = Reading(markers, panel, transform, cofactor, compensation, dataset, gate, gate_population)
+    points = open_batch(samples, reading).points()
     spread = np.concatenate(points).std(axis=0, dtype=np.float64)
     rng = np.random.default_rng(seed)
 
-    def fit(arrays: list[Array], seed: int) -> SpadeResult:
+    def fit(arrays: list[Array], seed: int) -> Run:
         return run_spade(
             open_batch(arrays, Reading(transform="none")), replace(settings, seed=seed), options, groups=None
         )
@@ -118,11 +120,11 @@ def marker_robustness(
     marker_sets: Sequence[Markers],
     *,
     markers: Markers | None = None,
-    k: int = 200,
-    seed: int = 0,
-    preset: Preset = "default",
+    k: int = Default.k,
+    seed: int = Default.seed,
+    preset: Preset = Default.preset,
     panel: PanelTable | None = None,
-    transform: TransformName = "auto",
+    transform: TransformName = Default.transform,
     cofactor: Cofactor | None = None,
     compensation: Table | None = None,
     dataset: int | None = None,
@@ -139,9 +141,9 @@ def marker_robustness(
     clustering: ClusteringName | None = None,
     upsampling: UpsamplingName | None = None,
     tree: TreeName | None = None,
-    backend: BackendName = "auto",
+    backend: BackendName = Default.backend,
     client: DaskClient | None = None,
-    progress: bool = False,
+    progress: bool = Default.progress,
 ) -> pd.DataFrame:
     """Compare the tree on `markers` with trees built on other markers.
 
@@ -166,13 +168,13 @@ def marker_robustness(
     >>> gc.marker_robustness(samples, [["CD3"], ["CD3", "CD20"]], k=20).index.tolist()
     ['CD3', 'CD3, CD20']
     """
-    arguments = locals()
-    settings = make_settings(arguments)
-    options = RunOptions.of(arguments)
-    reading = Reading.of(arguments)
+    thinning = Thinning(radius_multiple, radius_cap, outlier_percentile, target_share, target_number, target_percentile)
+    settings = make_settings(preset, k, seed, thinning, Steps(exact_counts, pool_size, clustering, upsampling, tree))
+    options = RunOptions(backend, client, progress)
+    reading = Reading(markers, panel, transform, cofactor, compensation, dataset, gate, gate_population)
     sources = Opener(dataset).open_all(samples)
 
-    def fit(markers: Markers | None) -> SpadeResult:
+    def fit(markers: Markers | None) -> Run:
         return run_spade(open_batch(sources, replace(reading, markers=markers)), settings, options, groups=None)
 
     original = fit(markers)
@@ -180,7 +182,7 @@ def marker_robustness(
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("markers")
 
 
-def compare_trees(first: SpadeResult, second: SpadeResult) -> dict[str, float]:
+def compare_trees(first: Run, second: Run) -> dict[str, float]:
     """Measure how alike two trees of the same events are: 1 is the same, and 0 is chance.
 
     Parameters
@@ -219,7 +221,7 @@ def compare_trees(first: SpadeResult, second: SpadeResult) -> dict[str, float]:
     }
 
 
-def _distances_along_tree(result: SpadeResult) -> Array:
+def _distances_along_tree(result: Run) -> Array:
     parents, children = result.edges.T - 1
     lengths = np.abs(result.centers[parents] - result.centers[children]).sum(axis=1, dtype=np.float64)
     return shortest_path(csr_array((lengths, (parents, children)), shape=(result.k, result.k)), directed=False)

@@ -1,7 +1,5 @@
 """Which samples a comparison sets against which, from a design table."""
 
-import re
-import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +8,11 @@ import pandas as pd
 from gpucyto.engine.arrays import Array
 from gpucyto.errors import InputError, warn
 from gpucyto.io.tables import MISSING
-from gpucyto.preprocess.names import simple
+from gpucyto.preprocess.design_roles import design_column, meaning, one_spelling, some_of
+from gpucyto.preprocess.names.describe import simple
 
 FEWEST_UNITS = 3  # samples in each condition, or pairs
 UNEVEN_BATCHES = 0.05  # the p value under which a condition's spread over the batches is worth a warning
-MOST_LISTED = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +54,7 @@ def make_contrast(
     if condition is not None:
         others = [level for level in [_level(conditions, condition, by)] if level != reference]
     if len(others) != 1:
-        advice = f"Choose one of {_listed(others)} with condition (--condition)." if others else "It needs two."
+        advice = f"Choose one of {some_of(others)} with condition (--condition)." if others else "It needs two."
         raise InputError(f"A comparison takes one condition besides {reference}, but {by} has {len(others)}. {advice}")
 
     sides = conditions.map({reference: 0, others[0]: 1}).dropna().astype(int)
@@ -69,46 +67,23 @@ def make_contrast(
     return contrast
 
 
-def without_repeats(design: pd.DataFrame, by: str, originals: pd.Series) -> pd.DataFrame:
-    """The same events count once in a condition. `originals` names the sample that each repeats, if any."""
-    events = originals.where(originals != "", originals.index.to_series())[design.index]
-    is_repeat = pd.concat([events, one_spelling(design[design_column(design, by)])], axis=1).duplicated()
+def without_repeats(design: pd.DataFrame, by: str, fingerprints: pd.Series) -> pd.DataFrame:
+    """The same events count once in a condition."""
+    conditions = one_spelling(design[design_column(design, by)])
+    is_repeat = pd.concat([fingerprints[design.index], conditions], axis=1).duplicated()
     if is_repeat.any():
-        warn(f"Left out, for having the events of another sample: {_listed(list(design.index[is_repeat]))}.")
+        warn(f"Left out, for having the events of another sample: {some_of(list(design.index[is_repeat]))}.")
     return design[~is_repeat]
-
-
-def design_column(design: pd.DataFrame, typed: str) -> str:
-    """The column with this name, in any letter case."""
-    for column in sorted(design, key=lambda name: name != typed):
-        if simple(column) == simple(str(typed)):
-            return str(column)
-    filled = [column for column in design if (design[column] != "").any()]
-    raise InputError(f'The design table has no column "{typed}". Beside the files, it has {_listed(filled)}.')
-
-
-def one_spelling(column: pd.Series) -> pd.Series:
-    """Values that are only written differently are one value."""
-    return column.groupby(column.map(_meaning)).transform("min")
-
-
-def _meaning(value: object) -> str:
-    """Without letter case, Unicode form, zeros after a decimal mark, or a date's midnight.
-
-    Only whole numbers lose their zeros, since 1.1 and 1.10 may well be two patients.
-    """
-    text = unicodedata.normalize("NFC", str(value)).strip().casefold()
-    return re.sub(r"^([-+]?\d+)[.,]0{1,2}$|^(\d{4}-\d\d-\d\d)[ t]00:00(?::00)?$", r"\1\2", text)
 
 
 def _level(conditions: pd.Series, typed: object, by: str) -> str:
     levels = [level for level in conditions.unique() if level]
-    same = [level for level in levels if _meaning(level) == _meaning(typed)]
+    same = [level for level in levels if meaning(level) == meaning(typed)]
     numbers = pd.to_numeric(pd.Series([typed, *levels], dtype=str).str.replace(",", "."), errors="coerce")
     equal = [level for level, number in zip(levels, numbers[1:], strict=True) if number == numbers[0]]
     if same or len(equal) == 1:
         return str((same or equal)[0])
-    raise InputError(f'No sample with events has the {by} "{typed}". They have {_listed(levels)}.')
+    raise InputError(f'No sample with events has the {by} "{typed}". They have {some_of(levels)}.')
 
 
 def _subjects(subjects: pd.Series, sides: pd.Series) -> pd.Series:
@@ -116,7 +91,7 @@ def _subjects(subjects: pd.Series, sides: pd.Series) -> pd.Series:
     subjects = subjects[sides.index]
     is_paired = (sides.groupby(subjects).transform("nunique") == 2) & ~subjects.str.lower().isin(MISSING)
     if is_paired.any() and not is_paired.all():
-        warn(f"Left out, for having no partner by {subjects.name}: {_listed(list(subjects.index[~is_paired]))}.")
+        warn(f"Left out, for having no partner by {subjects.name}: {some_of(list(subjects.index[~is_paired]))}.")
     return subjects[is_paired]
 
 
@@ -148,8 +123,3 @@ def _check_batches(contrast: Contrast, design: pd.DataFrame) -> None:
             )
         if chi2_contingency(table).pvalue < UNEVEN_BATCHES:
             warn(f"{contrast.by} is spread unevenly over {column}, and the tests do not allow for batches.")
-
-
-def _listed(names: list[str]) -> str:
-    more = ", …" if len(names) > MOST_LISTED else ""
-    return ", ".join(names[:MOST_LISTED]) + more or "none"

@@ -7,9 +7,9 @@ import pandas as pd
 
 from gpucyto.engine.arrays import Array
 from gpucyto.errors import InputError, check_integer
+from gpucyto.options import Default
 from gpucyto.stats.summary import Statistics
 
-LEAST_EVENTS = 10  # for a median that is compared with another
 SMALLEST_TESTED = 4  # nodes; the supplement tests groups of more than 3
 
 
@@ -19,13 +19,12 @@ class Pairs(NamedTuple):
     own: Array
     reference: Array
 
-    def smaller(self, counts: Array) -> Array:
-        """From [sample, label] to [pair, label]: the events on the side that has fewer."""
-        return np.minimum(counts[self.own], counts[self.reference])
-
-    def folds(self, medians: Array, are_known: Array) -> Array:
-        """Likewise, the differences of the medians."""
-        return np.where(are_known, medians[self.own] - medians[self.reference], np.nan)
+    def folds(self, table: Statistics, marker: str, least_events: int) -> tuple[Array, Array]:
+        """[pair, label]: the difference of the medians, and the events on the side that has fewer."""
+        counts = table.by_sample("count")
+        medians = table.medians_of(marker)
+        events = np.minimum(counts[self.own], counts[self.reference])
+        return np.where(events >= least_events, medians[self.own] - medians[self.reference], np.nan), events
 
 
 def fold_table(table: Statistics, pairs: Pairs, totals: pd.Series, least_events: int) -> pd.DataFrame:
@@ -52,9 +51,8 @@ def fold_table(table: Statistics, pairs: Pairs, totals: pd.Series, least_events:
         "reference_count": counts[pairs.reference],
         "log2_frequency_ratio": np.where(larger >= least_events, ratios, np.nan),
     }
-    are_known = pairs.smaller(counts) >= least_events
     for marker in table.medians:
-        columns[f"fold_{marker}"] = pairs.folds(table.medians_of(marker), are_known)
+        columns[f"fold_{marker}"] = pairs.folds(table, marker, least_events)[0]
     return pd.DataFrame({name: values.ravel() for name, values in columns.items()})
 
 
@@ -65,7 +63,7 @@ class GroupTest(NamedTuple):
 
 
 def group_permutation_test(
-    folds: pd.DataFrame, groups: pd.Series, *, permutations: int = 999, seed: int = 0
+    folds: pd.DataFrame, groups: pd.Series, *, permutations: int = 999, seed: int = Default.seed
 ) -> GroupTest:
     """Test whether fold changes vary less within groups of nodes than by chance (SPADE's supplement, section S6).
 

@@ -33,9 +33,9 @@ class UsualSample:
     def of(cls, samples: pd.DataFrame, distributions: pd.DataFrame, markers: Sequence[str]) -> Self:
         usual = distributions.groupby("marker")[["p1", BRIGHT_CELLS, "p99"]].median().loc[list(markers)].astype(float)
         widest = float((usual["p99"] - usual["p1"]).quantile(0.9))
-        used = samples[_events_used(samples) > 0]
+        used = samples[events_used(samples) > 0]
         gate_percent = float(used["gate_percent"].median()) if "gate_percent" in used else 100.0
-        return cls(usual[BRIGHT_CELLS].tolist(), widest or 1.0, float(_events_used(used).median()), gate_percent)
+        return cls(usual[BRIGHT_CELLS].tolist(), widest or 1.0, float(events_used(used).median()), gate_percent)
 
 
 def percentiles_of(values: Array) -> Array:
@@ -65,7 +65,7 @@ def with_flags(
         samples.index, list(markers)
     ]
     brightness = (levels - usual.levels).median(axis=1)
-    events = _events_used(samples)
+    events = events_used(samples)
     gate_percent = samples.get("gate_percent", pd.Series(100, samples.index))
     is_measured = events >= FEWEST_EVENTS
     signs = pd.DataFrame(
@@ -75,8 +75,8 @@ def with_flags(
             "mostly gated out": gate_percent < min(MOSTLY_PERCENT, BELOW_USUAL * usual.gate_percent),
             "dim": is_measured & (brightness < -SHIFT * usual.marker_range),
             "bright": is_measured & (brightness > SHIFT * usual.marker_range),
-            "far from the tree": is_measured & (samples["far_percent"] > FAR_PERCENT),
-            "repeats another sample": samples.get("same_events_as", pd.Series("", samples.index)) != "",
+            "far from the tree": is_measured & (samples.get("far_percent", 0) > FAR_PERCENT),
+            "repeats another sample": samples["fingerprint"].duplicated() & (events > 0),
         }
     )
     return samples.assign(brightness=brightness, flags=["; ".join(signs.columns[row]) for row in signs.to_numpy()])
@@ -91,5 +91,5 @@ def describe_flags(samples: pd.DataFrame) -> str:
     return "\n".join([f"Flagged, {len(flagged):,} of {len(samples):,} samples:", *lines])
 
 
-def _events_used(samples: pd.DataFrame) -> pd.Series:
+def events_used(samples: pd.DataFrame) -> pd.Series:
     return samples["in_gate" if "in_gate" in samples else "events"]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from gpucyto.engine.arrays import Array, slices
 from gpucyto.io.spool import Spool
-from gpucyto.preprocess.transforms import Transform, apply_transforms
+from gpucyto.preprocess.scale.transforms import Transform, apply_transforms
 
 STATISTICS = ("median", "raw_median", "mean", "cv")
 ROWS_TOGETHER = 1 << 13  # in a part of a table
@@ -40,6 +40,13 @@ class Summary:
         median = apply_transforms(middles.reshape(-1, len(transforms)), transforms).reshape(middles.shape).mean(axis=0)
         values = np.array([median, middles.mean(axis=0, dtype=np.float64), mean, cv], np.float32)
         return cls(_with_groups(counts, groups), values)
+
+
+def weighted_mean(values: Array, weights: Array) -> Array:
+    """Over the first axis, leaving out the values that are not known."""
+    known = np.isfinite(values)
+    with np.errstate(invalid="ignore"):
+        return (np.where(known, values, 0) * weights).sum(axis=0) / (known * weights).sum(axis=0)
 
 
 def _with_groups(by_label: Array, groups: Array) -> Array:

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpucyto.preprocess.columns import default_markers
-from gpucyto.preprocess.lookup import find_column, look_alike
-from gpucyto.preprocess.name_rules import RULES
-from gpucyto.preprocess.names import describe_columns, simple
+from gpucyto.preprocess.names.columns import default_markers
+from gpucyto.preprocess.names.describe import describe_columns, simple
+from gpucyto.preprocess.names.lookup import find_column, look_alike
+from gpucyto.preprocess.names.rules import RULES
 
 EXAMPLES = {
     "a clock or counter": "Time|TIME=Time LSW|T0=TLSW|TMSW|HDR-T|Computed Time|Time (51.20 sec.)|Timestamp|DeltaTime",

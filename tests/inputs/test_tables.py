@@ -8,11 +8,12 @@ import pandas as pd
 import pytest
 
 import gpucyto as gc
-from gpucyto.io.design import read_design, read_groups
+from gpucyto.io.design import read_design
 from gpucyto.io.sources import Opener
 from gpucyto.io.tables import write_table
-from gpucyto.preprocess.lookup import column_of
-from gpucyto.preprocess.panel import read_panel
+from gpucyto.preprocess.names.lookup import column_of
+from gpucyto.preprocess.names.panel import read_panel
+from gpucyto.study.groups import read_groups
 
 from helpers import open_batch
 
@@ -165,9 +166,10 @@ def test_design_panel_and_group_tables(tmp_path, way):
         saved(tmp_path, SAVED_AS[way]("fcs_colname,Antigen,marker_class\nFITC-A,CD3,Type\nPE-A,NA,none\n"))
     )
     assert (panel.markers, panel.clustering) == ({"fitca": "CD3", "pea": ""}, ["FITC-A"])
-    assert read_groups(
-        saved(tmp_path, SAVED_AS[way]("node,group,note\n3,B cells,\n1,T,x\n2,,\n")), 3
-    ).groups.to_dict() == {1: "T", 3: "B cells"}
+    assert read_groups(saved(tmp_path, SAVED_AS[way]("node,group,note\n3,B cells,\n1,T,x\n2,,\n")), 3).groups == {
+        1: "T",
+        3: "B cells",
+    }
 
 
 @pytest.mark.parametrize(
@@ -188,7 +190,7 @@ def test_a_wrong_design_is_refused(tmp_path, text, cause):
 def test_na_is_text_where_it_can_be_a_name(tmp_path):
     design = read_design(saved(tmp_path, "file,reference,site\nNA,,NA\nb,NA,EU\n"), {"NA": None, "b": None})
     assert design.to_dict("list") == {"reference": ["", "NA"], "site": ["NA", "EU"]}
-    assert read_groups(saved(tmp_path, "node,group\n1,NA\n2,\n"), 2).groups.to_dict() == {1: "NA"}
+    assert read_groups(saved(tmp_path, "node,group\n1,NA\n2,\n"), 2).groups == {1: "NA"}
 
 
 def test_tables_in_a_workbook(tmp_path):
@@ -196,7 +198,7 @@ def test_tables_in_a_workbook(tmp_path):
     pd.DataFrame(rows).to_excel(tmp_path / "panel.xlsx", header=False, index=False)
     assert read_panel(tmp_path / "panel.xlsx").markers == {"fitca": "CD3, bright"}
     pd.DataFrame({"node": [1, 2], "group": ["NA", 7]}).to_excel(tmp_path / "groups.xlsx")
-    assert read_groups(tmp_path / "groups.xlsx", 2).groups.to_dict() == {1: "NA", 2: "7"}
+    assert read_groups(tmp_path / "groups.xlsx", 2).groups == {1: "NA", 2: "7"}
     with pytest.raises(gc.InputError, match=r"bad\.xlsx cannot be read as a workbook"):
         read_panel(saved(tmp_path, "channel,marker", "bad.xlsx"))
 
@@ -209,4 +211,4 @@ def test_text_in_a_written_table_is_never_a_formula(tmp_path):
         "group": ["'=1+1", "'-CD4", 'a,"b"'],
         "'@note": [-1.5] * 3,
     }
-    assert read_groups(tmp_path / "groups.csv", 3).groups.tolist() == groups["group"].tolist()
+    assert list(read_groups(tmp_path / "groups.csv", 3).groups.values()) == groups["group"].tolist()

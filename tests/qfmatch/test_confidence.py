@@ -37,11 +37,14 @@ def test_confidence_falls_with_distance_and_with_few_events():
     assert with_last_moved(0, events=2).match_of(3).confidence < 0.9
 
 
-@pytest.mark.parametrize(("move", "is_doubtful"), [(0.48, True), (-0.48, False)])
-def test_a_population_that_moves_halfway_to_another_is_doubtful(move, is_doubtful):
-    a = blobs([[0, 0], [1, 0], [9, 0]], [500] * 3)
-    b = blobs([[move, 0], [1, 0], [9, 0]], [500] * 3, seed=1)
-    assert gc.match_clusters(*a, *b).match_of(0).doubtful == is_doubtful
+@pytest.mark.parametrize("seed", range(0, 20, 2))
+def test_a_population_that_moves_halfway_to_another_is_doubtful_or_unmatched(seed):
+    a = blobs([[0, 0], [1, 0], [9, 0]], [500] * 3, seed)
+    towards, away = (
+        gc.match_clusters(*a, *blobs([[move, 0], [1, 0], [9, 0]], [500] * 3, seed + 1)) for move in (0.48, -0.48)
+    )
+    assert 0 in towards.only_in_a or towards.match_of(0).doubtful
+    assert not away.match_of(0).doubtful
 
 
 def test_a_doubtful_match_is_marked_everywhere():

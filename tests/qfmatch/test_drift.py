@@ -22,7 +22,7 @@ def test_a_dimmer_marker_refuses_nothing_and_is_reported(tmp_path):
     result = gc.match_clusters(*a, *b, out=tmp_path)
     assert pairs(result) == SAME
     np.testing.assert_allclose(result.drift, [0, 0, -1.5], atol=0.05)
-    np.testing.assert_allclose(pd.read_csv(tmp_path / "drift.csv", index_col="marker")["drift"], result.drift)
+    np.testing.assert_allclose(pd.read_csv(tmp_path / "drift.csv", index_col="sample").loc["b"], result.drift)
     assert "Drift taken out of b: -1." in str(result)
     np.testing.assert_allclose(result.table["shift_2"], -1.5 / 0.3, rtol=0.1)
     np.testing.assert_allclose(result.table["net_shift_2"], 0, atol=0.25)
@@ -72,9 +72,10 @@ def test_the_subsets_of_another_lineage_are_not_drift():
     assert not gc.match_clusters(*helpers, *killers).matches
 
 
-def test_a_drift_as_large_as_the_gap_between_subsets():
+@pytest.mark.parametrize("seed", range(0, 20, 2))
+def test_a_drift_of_nearly_half_the_gap_between_subsets(seed):
     grid = np.array([[x, y] for x in (0, 1.5, 3) for y in (0, 1.5)]) + np.linspace(0, 0.5, 6)[:, None] ** 0.5
-    result = gc.match_clusters(*blobs(grid, [300] * 6), *blobs(grid + [1.3, 0], [300] * 6, seed=1))
+    result = gc.match_clusters(*blobs(grid, [300] * 6, seed), *blobs(grid + [0.7, 0], [300] * 6, seed + 1))
     assert pairs(result) == {((name,), (name,)) for name in range(6)}
 
 

@@ -8,9 +8,10 @@ from scipy.spatial.distance import cdist
 import gpucyto as gc
 from gpucyto.plotting.batches import BATCH_PAGE
 from gpucyto.plotting.matches import PAIR_PAGE, SCORES_PAGE
-from gpucyto.qfmatch import batch, clusters
+from gpucyto.qfmatch import clusters
 from gpucyto.qfmatch.steps import template as template_steps
 from gpucyto.qfmatch.steps.distance import QuadraticForm
+from gpucyto.study import labelling
 
 from helpers import blobs, folder_contents, same_partition
 
@@ -114,7 +115,7 @@ def test_figures_of_many_clusters_draw_the_largest(fine):
     assert gc.plot_frequencies(template, ax=BATCH_PAGE.for_file()).images[0].get_array().shape == (50, 2)
 
 
-@pytest.mark.parametrize("task", [clusters.Summarise, batch.WriteCopy])
+@pytest.mark.parametrize("task", [clusters.Summarise, labelling.Label])
 @pytest.mark.parametrize("as_classes", [False, True])
 def test_an_interrupted_match_goes_on_to_the_same_output(task, as_classes, tmp_path, monkeypatch):
     files = [tmp_path / f"{seed}.csv" for seed in range(6)]

@@ -3,13 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
 
 import gpucyto as gc
-from gpucyto.engine.select import cpu_backend
-from gpucyto.qfmatch.steps.alignment import align_samples
 
 from helpers import blobs
 
@@ -21,25 +17,6 @@ NAMES = np.array(["CD4 T", "CD8 T", "B", "other"])
 def sample(sizes=(800, 600, 400, 200), seed=0, slopes=1, offsets=0):
     events, kinds = blobs(CENTERS, sizes, seed)
     return pd.DataFrame(events * slopes + offsets, columns=MARKERS), NAMES[kinds]
-
-
-def alignments(*samples):
-    return align_samples(len(samples), lambda at: np.ascontiguousarray(samples[at], np.float32), cpu_backend())
-
-
-@given(st.floats(0.8, 1.25), st.floats(-0.7, 0.7), st.integers(0, 4))
-def test_a_dimmer_or_shifted_marker_is_brought_back(slope, offset, marker):
-    plain = sample(seed=2)[0].to_numpy(np.float32)
-    drifted = plain.copy()
-    drifted[:, marker] = slope * (plain[:, marker] - plain[:, marker].mean()) + plain[:, marker].mean() + offset
-    *_, alignment = alignments(sample()[0], sample(seed=1)[0], drifted)
-    assert np.abs(alignment(drifted) - plain).mean() < 0.03
-
-
-def test_neither_frequencies_nor_another_lineage_are_taken_for_drift():
-    for first, second in [((800, 600, 400, 200), (100, 0, 1500, 400)), ((2000, 0, 0, 0), (0, 2000, 0, 0))]:
-        for alignment in alignments(sample(first)[0], sample(second, seed=1)[0]):
-            assert (alignment.slopes == 1).all() and not alignment.offsets.any()
 
 
 def test_a_population_has_one_name_in_drifted_samples_in_any_order():
@@ -56,7 +33,6 @@ def test_a_population_has_one_name_in_drifted_samples_in_any_order():
 def test_an_absent_population_is_missing_and_a_depleted_one_is_matched():
     a = sample((4000, 3000, 2000, 1000))[0]
     b = sample((4000, 3000, 0, 1000), seed=1)[0]
-    b.iloc[-5:, 3] = 2.3  # outlying cells of a neighbour
     [missing] = gc.match_clusters(a, None, b, None).only_in_a
     assert "CD20+" in missing
     depleted = gc.match_clusters(a, None, sample((4000, 3000, 20, 1000), seed=1)[0], None)

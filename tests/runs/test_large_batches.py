@@ -165,7 +165,7 @@ def test_samples_overlap_but_only_a_few_are_open_at_once():
 
 def test_memory_does_not_follow_the_number_of_files(tmp_path, monkeypatch):
     files = gc.datasets.simulate_batch(16, 30_000, 2).write(tmp_path)
-    monkeypatch.setattr("gpucyto.spade.plots.write_figures", lambda *_: None)  # they would be the peak
+    monkeypatch.setattr("gpucyto.study.plots.write_figures", lambda *_: None)  # they would be the peak
 
     def peak(count, name):
         tracemalloc.start()

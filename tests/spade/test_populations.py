@@ -1,6 +1,6 @@
 """The steps that find populations and join nodes, against slow literal versions and SciPy."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from itertools import combinations, product
 
 import numpy as np
@@ -22,7 +22,7 @@ from gpucyto.spade.steps.downsample import UNIFORM_CELLS, Pooled, downsample, po
 from gpucyto.spade.steps.grouping import GROUP_COST, merge_greedily
 from gpucyto.spade.steps.names import MarkerLevels, name_populations
 from gpucyto.spade.steps.populations import cut_tree, population_stability, rank_edges
-from gpucyto.spade.steps.settings import Settings, make_settings
+from gpucyto.spade.steps.settings import PRESETS, Settings
 from gpucyto.spade.steps.spanning import cheapest_tree, contact_tree
 from gpucyto.spade.steps.tree import Tree, fit_tree
 
@@ -38,7 +38,7 @@ def pool(files, settings, engine=ENGINE):
 
 
 def fit(files, k, seed=0, preset="default", engine=ENGINE, **overrides):
-    settings = make_settings({"preset": preset, "k": k, "seed": seed, **overrides})
+    settings = replace(PRESETS[preset], k=k, seed=seed, **overrides)
     return fit_tree(pool(files, settings, engine), settings, engine)
 
 

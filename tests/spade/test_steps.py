@@ -1,5 +1,7 @@
 """Each step of SPADE against a slow, literal version."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -12,13 +14,13 @@ from gpucyto.engine.select import get_backend
 from gpucyto.spade.steps import density
 from gpucyto.spade.steps.downsample import Downsampled, pool_cells, target_density
 from gpucyto.spade.steps.rounds import cluster_in_rounds
-from gpucyto.spade.steps.settings import Settings, make_settings
+from gpucyto.spade.steps.settings import PRESETS, Settings
 
 from helpers import blobs, contract, same_partition
 
 
 def local_density(points, preset="default", **overrides):
-    settings = make_settings({"preset": preset, "k": 10, **overrides})
+    settings = replace(PRESETS[preset], **{"k": 10} | overrides)
     return density.local_density(np.float32(points), settings, np.random.default_rng(0), get_backend())
 
 

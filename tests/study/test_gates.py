@@ -160,7 +160,7 @@ def test_matching_leaves_gated_events_in_the_background(raw, tmp_path):
         np.testing.assert_array_equal(pd.Series(template.labels[1]).isin([-1, ""]), ~inside(raw.samples[1]))
     for folder in ("labelled", "unlabelled"):
         copy = gc.read_fcs(tmp_path / folder / "fcs" / files[1].name)
-        np.testing.assert_array_equal(copy.events[:, -1] == -1, ~inside(raw.samples[1]))
+        np.testing.assert_array_equal(copy.events[:, -1] == 0, ~inside(raw.samples[1]))
         assert pd.read_csv(tmp_path / folder / "frequencies.csv", index_col=0).sum().tolist() == pytest.approx(
             [100] * 3
         )

@@ -17,7 +17,7 @@ _bits_of = inline(lambda value: np.float64(value).view(np.int64))
 _float_of = inline(lambda bits: np.int64(bits).view(np.float64))
 _portable_arcsinh = inline(portable_arcsinh(_bits_of, _float_of))
 
-__all__ = ["arcsinh", "group_sums", "halve_bins", "middle_values", "moment_sums", "take_columns"]
+__all__ = ["add_moves", "arcsinh", "group_sums", "halve_bins", "middle_values", "moment_sums", "take_columns"]
 
 
 def arcsinh(values: Array, cofactors: Array) -> Array:
@@ -48,6 +48,26 @@ def _take_columns(table: Array, columns: Array, out: Array) -> None:
     for row in range(len(table)):
         for place in range(len(columns)):
             out[row, place] = table[row, np.uint64(columns[place])]
+
+
+def add_moves(points: Array, starts: Array, densities: Array, moves: Array) -> Array:
+    out = np.empty(points.shape, np.float32)
+    source = read_only(np.ascontiguousarray(points))
+    thread_map(lambda rows: _add_moves(source[rows], starts, densities, moves, out[rows]), slices(len(out), 1 << 16))
+    return out
+
+
+@kernel
+def _add_moves(points: Array, starts: Array, densities: Array, moves: Array, out: Array) -> None:
+    last = moves.shape[1] - 1
+    for row in range(len(points)):
+        for marker in range(len(starts)):
+            place = (points[row, marker] - starts[marker]) * densities[marker]
+            place = min(place, np.float32(last)) if place > 0 else np.float32(0)
+            knot = np.uint64(min(np.int32(place), last - 1))
+            lower = moves[marker, knot]
+            rise = moves[marker, knot + np.uint64(1)] - lower
+            out[row, marker] = points[row, marker] + (lower + (place - np.float32(knot)) * rise)
 
 
 def moment_sums(values: Array, labels: Array, count: int) -> Array:

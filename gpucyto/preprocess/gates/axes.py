@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from gpucyto.engine.arrays import Array
-from gpucyto.preprocess.transforms import logicle
+from gpucyto.preprocess.scale.transforms import logicle
 
 FILES_MATRIX = "FCS"  # Gating-ML's name for the matrix in a sample's own keywords
 BIEX_STEPS = 4096  # FlowJo tabulates its scale in so many

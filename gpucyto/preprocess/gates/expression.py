@@ -24,8 +24,8 @@ from gpucyto.engine.arrays import Array
 from gpucyto.errors import InputError
 from gpucyto.io.sources import Source
 from gpucyto.preprocess.gates.view import Cut
-from gpucyto.preprocess.lookup import find_column
-from gpucyto.preprocess.names import Column
+from gpucyto.preprocess.names.describe import Column
+from gpucyto.preprocess.names.lookup import find_column
 
 MAX_CHARACTERS = 2000
 MAX_DEPTH = 50

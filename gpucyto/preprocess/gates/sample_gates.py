@@ -11,11 +11,11 @@ from gpucyto.engine.threads import thread_map
 from gpucyto.errors import InputError
 from gpucyto.io.sources import Source
 from gpucyto.io.spillover import Spectra
-from gpucyto.preprocess.compensation import Compensation, channel_places, from_keywords, from_spectra
 from gpucyto.preprocess.gates.axes import FILES_MATRIX, Axis
 from gpucyto.preprocess.gates.elements import as_number
 from gpucyto.preprocess.gates.strategy import Logic, Population, Strategy, Unreadable
 from gpucyto.preprocess.gates.view import Cut
+from gpucyto.preprocess.scale.compensation import Compensation, channel_places, from_keywords, from_spectra
 
 EVENTS_AT_ONCE = 1 << 15
 

@@ -15,7 +15,7 @@ from gpucyto.engine.arrays import Array, array_module, as_points, slices, to_hos
 from gpucyto.engine.backend import Backend, Metric
 from gpucyto.engine.select import get_backend
 from gpucyto.errors import InputError
-from gpucyto.options import BackendName
+from gpucyto.options import BackendName, Default
 from gpucyto.qfmatch.steps.binning import MAX_BINS
 
 DIGITS = 10  # of D^2: backends add in different orders, and that must not decide a tie
@@ -79,7 +79,9 @@ def chi_square(counts: Array) -> float:
 
 
 @documented
-def quadratic_form(h: ArrayLike, f: ArrayLike, centers: ArrayLike, *, backend: BackendName = "auto") -> float | Array:
+def quadratic_form(
+    h: ArrayLike, f: ArrayLike, centers: ArrayLike, *, backend: BackendName = Default.backend
+) -> float | Array:
     """Measure the QF distance between histograms of your own.
 
     Parameters

@@ -1,94 +1,51 @@
 """Drift: the move in each marker that the populations of a sample share, as after a change of stain or instrument.
 
-Populations whose means are each other's nearest are paired, with no limit on how far apart they lie. Where three
-quarters of the pairs moved the same way in a marker, their median move is its drift. That is taken out, and the
-populations are paired again until the pairs stay the same. So a shift in one population is not drift, and neither is
-a population's absence: shares play no part.
+Populations whose means are each other's nearest are paired, with no limit on how far apart they lie. The median move of
+the pairs is a marker's drift. That is taken out, and the populations are paired again until the pairs stay the same.
+So a shift in one population is not drift, and neither is a population's absence: shares play no part.
 
-A drift as large as the gap between adjoining subsets pairs each with its neighbour. So the search is run again with
-the two samples' centres lined up, and that answer is taken if it makes as many pairs, and clearly closer ones.
-
-In a batch, each sample is compared with one set of landmarks, which are the populations of a few typical samples.
+In a batch with no reference, each sample is compared with a typical one.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from gpucyto.engine.arrays import Array
-from gpucyto.qfmatch.steps.closeness import Closeness, RefusalRule
 from gpucyto.qfmatch.steps.populations import Populations, concatenate
 
-AGREEING_SHARE = 0.75
 MOST_ROUNDS = 10
 STANDARD_ERRORS = 4  # a smaller move may be sampling noise, in one of dozens of markers
-ALIKE_SDS = 1  # two pairs alone can agree in direction by chance, so their moves must also be this close
 SWITCH_SDS = 4  # a marker that moves by so many SDs more than its populations differ has gone from off to on
-FEWEST_CENTRED_PAIRS = 4  # fewer unrelated populations can be brought into line by chance
-CLEARLY_CLOSER = 0.75
-LANDMARK_SAMPLES = 16
-MOST_LANDMARKS = 2000
+CANDIDATES = 16  # samples, among which the typical one is looked for
 
 
 def drift_between(a: Populations, b: Populations) -> Array:
     """How much higher each marker is in b than in a, in all populations alike."""
     a = a.well_measured()
     b = b.well_measured()
-    none = np.zeros(a.means.shape[1])
-    if not len(a) or not len(b):
-        return none
-    plain = _fit(a, b, start=none)
-    centred = _fit(a, b, start=b.means.mean(axis=0) - a.means.mean(axis=0))
-    is_better = centred.pairs >= max(plain.pairs, FEWEST_CENTRED_PAIRS) and centred.miss < CLEARLY_CLOSER * plain.miss
-    return centred.drift if is_better else plain.drift
+    drift = np.zeros(a.means.shape[1])
+    for _ in range(MOST_ROUNDS if len(a) and len(b) else 0):
+        in_a, in_b = _nearest_pairs(a.means, b.means - drift)
+        earlier = drift
+        drift = _shared_move(a.take(in_a), b.take(in_b))
+        if np.array_equal(drift, earlier):
+            break
+    return drift
 
 
 def drifts_in_batch(samples: Sequence[Populations], reference: int | None) -> Array:
     """A row per sample: its drift from the reference or, with none, from the median sample of each marker."""
     if reference is not None:
         return np.array([drift_between(samples[reference], sample) for sample in samples])
-    landmarks = _landmarks([sample.well_measured() for sample in samples if len(sample)][:LANDMARK_SAMPLES])
-    drifts = np.array([drift_between(landmarks, sample) for sample in samples])
+    candidates = [sample.well_measured() for sample in samples if len(sample)][:CANDIDATES]
+    everything = concatenate(candidates).means
+    costs = [np.sqrt(_squared_distances(sample.means, everything).min(axis=0)).sum() for sample in candidates]
+    typical = candidates[int(np.round(costs, 6).argmin())]
+    drifts = np.array([drift_between(typical, sample) for sample in samples])
     has_clusters = np.array([len(sample) > 0 for sample in samples])
     drifts[has_clusters] -= np.median(drifts[has_clusters], axis=0)
     return drifts
-
-
-class _Fit(NamedTuple):
-    drift: Array
-    pairs: int
-    miss: float  # the median distance within a pair, with the drift taken out
-
-
-def _fit(a: Populations, b: Populations, start: Array) -> _Fit:
-    drift = start
-    for _ in range(MOST_ROUNDS):
-        in_a, in_b = _nearest_pairs(a.means, b.means - drift)
-        earlier = drift
-        drift = _shared_move(a.take(in_a), b.take(in_b))
-        if np.array_equal(drift, earlier):
-            break
-    misses = np.linalg.norm(b.means[in_b] - drift - a.means[in_a], axis=1)
-    return _Fit(drift, len(in_a), float(np.median(misses)))
-
-
-def _landmarks(samples: Sequence[Populations]) -> Populations:
-    """The populations of the most typical sample, and those of the others that it lacks."""
-    everything = concatenate(samples).means
-    probes = everything[:: -(-len(everything) // MOST_LANDMARKS)]
-    costs = [np.sqrt(_squared_distances(sample.means, probes).min(axis=0)).sum() for sample in samples]
-    landmarks, *others = (samples[at] for at in np.argsort(np.round(costs, 6), kind="stable"))
-    for sample in others:
-        if len(landmarks) >= MOST_LANDMARKS:
-            break
-        aligned = sample.moved(-drift_between(landmarks, sample))
-        both = concatenate([landmarks, aligned])
-        closeness = Closeness.of(both, RefusalRule())
-        nearest = _squared_distances(landmarks.means, aligned.means).argmin(axis=0)
-        is_new = [closeness.too_far(both, known, own) is not None for own, known in enumerate(nearest, len(landmarks))]
-        landmarks = concatenate([landmarks, aligned.take(np.array(is_new))])
-    return landmarks
 
 
 def _shared_move(a: Populations, b: Populations) -> Array:
@@ -101,13 +58,10 @@ def _shared_move(a: Populations, b: Populations) -> Array:
     # Of two middle values, the one nearer to 0: a shift in only half of the populations is not shared.
     lower, upper = np.sort(moves, axis=0)[[(pairs - 1) // 2, pairs // 2]]
     median = np.clip(0, lower, upper)
-    is_shared = (moves * median > 0).mean(axis=0) >= AGREEING_SHARE
 
     squared_errors = a.variances / a.events[:, None] + b.variances / b.events[:, None]
-    is_shared &= np.abs(median) > STANDARD_ERRORS * np.sqrt(np.median(squared_errors, axis=0) / pairs)
+    is_shared = np.abs(median) > STANDARD_ERRORS * np.sqrt(np.median(squared_errors, axis=0) / pairs)
     sds = np.sqrt(np.median((a.variances + b.variances) / 2, axis=0))
-    if pairs == 2:
-        is_shared &= upper - lower <= ALIKE_SDS * sds
     drift = np.where(is_shared, median, 0)
 
     # CD4 subsets against CD8 subsets also move alike. They give themselves away: one marker goes on and another off.

@@ -1,6 +1,6 @@
 """Clusters, reduced to what matching needs: a name, a share of the sample, and each marker's mean and SD."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Self
@@ -24,6 +24,11 @@ class Labels:
     def among(self, kept: Array | None) -> "Labels":
         """Of some of the events."""
         return self if kept is None else Labels(self.codes[kept], self.names).without_empty()
+
+    def renamed(self, names: Mapping[Any, Any]) -> "Labels":
+        """Clusters that get one name become one."""
+        codes, new = pd.factorize(np.fromiter((names[name] for name in self.names), object))
+        return Labels(np.append(0, codes + 1).astype(self.codes.dtype)[self.codes], new).without_empty()
 
     def without_empty(self) -> "Labels":
         has_events = np.bincount(self.codes, minlength=len(self.names) + 1)[1:] > 0

@@ -16,7 +16,6 @@ import numpy as np
 
 from gpucyto.engine.arrays import Array, Rows, distinct_rows
 from gpucyto.engine.backend import Backend
-from gpucyto.errors import InputError
 from gpucyto.spade.steps.density import Density, local_density
 from gpucyto.spade.steps.random import draw, generator_for, lowest
 from gpucyto.spade.steps.settings import Settings
@@ -55,7 +54,7 @@ class Downsampled:
 class Pooled:
     """The cells that stand for the batch, each table in the random order of its tickets."""
 
-    pool: Array  # has at least k distinct cells
+    pool: Array  # has at least k distinct cells, if the samples do
     uniform: Array
 
 
@@ -191,12 +190,10 @@ def _first_distinct(offers: list[Array], k: int) -> Array:
 
 
 def _with_distinct_cells(cells: Array, offered_spares: list[Array], k: int) -> Array:
-    """The cells, and as many spare ones as it takes to have k distinct ones."""
+    """The cells, and as many spare ones as it takes to have k distinct ones, or all that there are."""
     distinct = len(distinct_rows(cells)[0])
     if distinct >= k:
         return cells
     spares = _first_distinct(offered_spares, k)
-    if len(spares) < k:
-        raise InputError(f"k is {k:,}, but the samples have only {len(spares):,} distinct events. Lower k.")
     first = np.sort(distinct_rows(np.concatenate([cells, spares]))[0])
     return np.concatenate([cells, spares[first[distinct:k] - len(cells)]])

@@ -1,11 +1,10 @@
 """SPADE's settings, and its two presets."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, get_args
+from typing import NamedTuple, get_args
 
 from gpucyto.errors import InputError, check_choice, check_integer, check_number, check_positive
-from gpucyto.options import ClusteringName, Options, TreeName, UpsamplingName
+from gpucyto.options import AlignName, ClusteringName, Default, Preset, TreeName, UpsamplingName
 
 MAX_NODES = 5000
 MAX_POOL = 2_000_000  # clustering is quadratic
@@ -13,9 +12,9 @@ TARGETS = ("target_share", "target_number", "target_percentile")
 
 
 @dataclass(frozen=True)
-class Settings(Options):
-    k: int = 200
-    seed: int = 0
+class Settings:
+    k: int = Default.k
+    seed: int = Default.seed
     radius_multiple: float = 5.0  # of the median distance to the nearest neighbour
     radius_cap: float = 0.05  # the largest share of a file that a typical cell's neighbourhood may hold; 1 is no cap
     outlier_percentile: float | None = None  # None drops only the cells with no neighbour at all
@@ -27,6 +26,7 @@ class Settings(Options):
     clustering: ClusteringName = "ward"
     upsampling: UpsamplingName = "center"
     tree: TreeName = "contacts"
+    align: AlignName = Default.align
 
     def __post_init__(self) -> None:
         self._set("k", check_integer("k", self.k, 1, MAX_NODES))
@@ -36,6 +36,7 @@ class Settings(Options):
         self._set("exact_counts", bool(self.exact_counts))
         check_choice("clustering", self.clustering, get_args(ClusteringName))
         check_choice("upsampling", self.upsampling, get_args(UpsamplingName))
+        check_choice("align", self.align, get_args(AlignName))
         check_choice("tree", self.tree, get_args(TreeName))
         if self.target_number is not None:
             self._set("target_number", check_integer("target_number", self.target_number, 1))
@@ -63,17 +64,47 @@ PRESETS = {
         clustering="rounds",
         upsampling="cell",
         tree="mst",
+        align="none",
     ),
 }
 
 
-def make_settings(arguments: Mapping[str, Any]) -> Settings:
-    """From a public function's arguments: its `preset`, and over that each setting that is not None."""
-    preset = PRESETS[check_choice("preset", arguments["preset"], PRESETS)]
-    given = {name: value for name, value in Settings.among(arguments).items() if value is not None}
+class Thinning(NamedTuple):
+    """What the user sets of downsampling. None leaves the preset's value."""
+
+    radius_multiple: float | None = None
+    radius_cap: float | None = None
+    outlier_percentile: float | None = None
+    target_share: float | None = None
+    target_number: int | None = None
+    target_percentile: float | None = None
+
+
+class Steps(NamedTuple):
+    """The same of the other steps."""
+
+    exact_counts: bool | None = None
+    pool_size: int | None = None
+    clustering: ClusteringName | None = None
+    upsampling: UpsamplingName | None = None
+    tree: TreeName | None = None
+
+
+def make_settings(
+    preset: Preset, k: int, seed: int, thinning: Thinning, steps: Steps, align: AlignName = "none"
+) -> Settings:
+    if preset == "paper" and check_choice("align", align, get_args(AlignName)) not in ("auto", "none"):
+        raise InputError("The paper preset is the published procedure, which does not align. Leave out one of the two.")
+    given = {name: value for name, value in (thinning._asdict() | steps._asdict()).items() if value is not None}
     targets = [name for name in TARGETS if name in given]
     if len(targets) > 1:
         raise InputError(f"Give one target, not both {targets[0]} and {targets[1]}.")
     if targets:
         given = dict.fromkeys(TARGETS) | given
-    return replace(preset, **given)
+    return replace(
+        PRESETS[check_choice("preset", preset, PRESETS)],
+        k=k,
+        seed=seed,
+        align="none" if preset == "paper" else align,
+        **given,
+    )

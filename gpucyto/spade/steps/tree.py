@@ -6,7 +6,7 @@ are the published ones, and the populations only say where that tree is cut.
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -81,15 +81,19 @@ class Tree:
     def digest(self) -> str:
         return hashlib.sha256(self.references.tobytes() + self.reference_nodes.tobytes()).hexdigest()
 
-    def upsample(self, points: Array, engine: Backend) -> tuple[Array, Array]:
+    def upsample(
+        self, points: Array, engine: Backend, curves: Callable[[Array], Array] | None = None
+    ) -> tuple[Array, Array]:
         """The node of each point's nearest reference, and the distance to that reference. CuPy's arrays too.
 
-        The points' first columns are the markers.
+        The points' first columns are the markers, and `curves` align those in the order of the references' columns.
         """
         xp = array_module(points)
         if not len(points):
             return xp.empty(0, np.int32), xp.empty(0, np.float32)
         points = loops_for(points).take_columns(points, self.reference_markers)
+        if curves:
+            points = curves(points)
         nearest, distances = engine.kneighbors(points, self.references, 1, Metric(int(self.metric)))
         return xp.asarray(self.reference_nodes)[nearest[:, 0]], distances[:, 0]
 

@@ -40,7 +40,7 @@ function drawPopulations(showTree) {
         run.ramps.median,
       );
     });
-    for (const text of [whole(cells.events[ALL]), percent(percentIn(nodes, ALL)), fixed(stability)])
+    for (const text of [whole(cells.events[ALL]), percent(percentIn(nodes, ALL)), fixed(stability ?? NaN)])
       add(row, "td", {}, text);
   });
 }

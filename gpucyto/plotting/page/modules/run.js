@@ -28,6 +28,7 @@ async function unpack(text, Type) {
 const counts = await unpack(run.counts, Int32Array); // [sample or ALL, node]
 const radii = await unpack(run.radii, Int16Array); // the same, in thousandths
 const medians = await Promise.all(run.markers.map((marker) => unpack(marker.medians, Int16Array))); // [sample, row]
+const changes = await Promise.all(run.markers.map((marker) => unpack(marker.changes, Int16Array))); // and with ALL
 const rowCount = nodeCount + run.populations.length; // the nodes, and then the run's own groups
 
 export const radiusOf = (node, sample) => radii[sample * nodeCount + node] / 1000;
@@ -38,49 +39,50 @@ export function eventsIn(nodes, sample) {
   return events;
 }
 
-const totals = [...Array(ALL + 1).keys()].map((sample) => eventsIn(allNodes, sample));
+export const percentIn = (nodes, sample) => (100 * eventsIn(nodes, sample)) / run.totals[sample];
 
-export const percentIn = (nodes, sample) => (100 * eventsIn(nodes, sample)) / totals[sample];
+/** The place among the run's own groups of the one that has just these nodes, or -1. */
+export function populationOf(nodes) {
+  const chosen = new Set(nodes);
+  return run.populations.findIndex((own) => own.nodes.length === chosen.size && own.nodes.every((node) => chosen.has(node)));
+}
 
 /** Some nodes taken together. If they are one of the run's own groups, its medians are those of its events. */
 export class Cells {
   constructor(nodes) {
-    const chosen = new Set(nodes);
-    const isSame = (own) => own.nodes.length === chosen.size && own.nodes.every((node) => chosen.has(node));
-    const population = nodes.length > 1 ? run.populations.findIndex(isSame) : -1;
+    const population = nodes.length > 1 ? populationOf(nodes) : -1;
     this.nodes = nodes;
     this.row = nodes.length === 1 ? nodes[0] : population >= 0 ? nodeCount + population : null;
-    this.events = Array.from(totals, (_, sample) => eventsIn(nodes, sample));
+    this.events = Array.from(run.totals, (_, sample) => eventsIn(nodes, sample));
   }
 
   /** The transformed median. Over several samples, or nodes that are no group, a mean of medians by their events. */
   median(marker, sample) {
     if (sample === ALL)
       return weightedMean(run.samples.keys(), (each) => [this.median(marker, each), this.events[each]]);
-    if (this.row !== null) return stored(marker, sample, this.row);
-    return weightedMean(this.nodes, (node) => [stored(marker, sample, node), counts[sample * nodeCount + node]]);
+    return this.#value(medians, marker, sample);
   }
 
-  /** The medians of a sample and of its reference. Over all samples, a pair weighs as much as its smaller side. */
+  /** The difference from the reference's median, and the two medians that it lies between. */
   change(marker, sample) {
-    const samples = sample === ALL ? [...run.samples.keys()] : [sample];
-    const pairs = samples
-      .filter((own) => run.references[own] >= 0)
-      .map((own) => {
-        const both = [own, run.references[own]];
-        const events = Math.min(...both.map((each) => this.events[each]));
-        return { events, medians: both.map((each) => this.median(marker, each)) };
-      })
-      .filter((pair) => pair.events >= run.leastEvents && pair.medians.every(Number.isFinite));
-    const [own, reference] = [0, 1].map((side) => weightedMean(pairs, (pair) => [pair.medians[side], pair.events]));
-    return { own, reference, difference: own - reference };
+    const difference = this.#value(changes, marker, sample);
+    const compared = (sample === ALL ? [...run.samples.keys()] : [sample]).filter((each) =>
+      Number.isFinite(this.#value(changes, marker, each)),
+    );
+    const own = weightedMean(compared, (each) => [this.median(marker, each), this.events[each]]);
+    return { own, reference: own - difference, difference };
+  }
+
+  #value(table, marker, sample) {
+    if (this.row !== null) return stored(table, marker, sample, this.row);
+    return weightedMean(this.nodes, (node) => [stored(table, marker, sample, node), counts[sample * nodeCount + node]]);
   }
 }
 
 export const cellsOfNodes = allNodes.map((node) => new Cells([node]));
 
-function stored(marker, sample, row) {
-  const steps = medians[marker][sample * rowCount + row];
+function stored(table, marker, sample, row) {
+  const steps = table[marker][sample * rowCount + row];
   return steps === MISSING ? NaN : steps * run.markers[marker].step;
 }
 

@@ -13,10 +13,10 @@ import { onView, view } from "view";
 export const tree = byId("tree");
 export const places = run.positions.map(([x, y]) => [x, -y]);
 
-const NAME_ROOM = 110; // pixels on each side of the fitted tree
 const bounds = [0, 1].map((axis) => {
   const reaches = allNodes.flatMap((node) => [-1, 1].map((side) => places[node][axis] + side * radiusOf(node, ALL)));
-  return [Math.min(...reaches), Math.max(...reaches)];
+  const ends = run.names?.frame.map((corner) => (axis ? -corner[1] : corner[0])) ?? reaches;
+  return [Math.min(...ends), Math.max(...ends)];
 });
 const outlineGap = 0.008 * Math.max(...bounds.map(([low, high]) => high - low));
 
@@ -81,7 +81,7 @@ function drawShape(parent, nodes, gap, color) {
 function drawFrame() {
   const [width, height] = [tree.clientWidth, tree.clientHeight];
   if (!width) return;
-  const room = [Math.max(width - 2 * NAME_ROOM, width / 2), Math.max(height - TOP_ROOM - BOTTOM_ROOM - 40, height / 2)];
+  const room = [width - 20, Math.max(height - TOP_ROOM - BOTTOM_ROOM - 10, height / 2)];
   const scale = Math.min(...bounds.map(([low, high], axis) => room[axis] / (high - low)));
   const [middleX, middleY] = bounds.map(([low, high]) => (low + high) / 2);
   scene = zoomed
@@ -97,8 +97,7 @@ function drawFrame() {
     if (circle.classList.contains("selected")) circle.setAttribute("stroke-width", 2.5 * pixel);
     else circle.removeAttribute("stroke-width");
   }
-  const discs = allNodes.map((node) => [...onScreen(node), radiusOf(node, view.sample) * scene.k]);
-  drawNames(discs, [0, TOP_ROOM, width, height - BOTTOM_ROOM], outlined?.inGrey);
+  drawNames(scene, scale, outlined?.inGrey);
 }
 
 onView(draw);

@@ -1,0 +1,1 @@
+"""Which marker each column holds, and which of them are stains."""

@@ -1,0 +1,1 @@
+"""Whether values are raw, and the compensation and transform that they need."""
