@@ -62,7 +62,8 @@ def test_the_example_runs(function, tmp_path, monkeypatch):
 )
 def test_functions_that_share_options_have_all_of_them(options, functions):
     for function in functions:
-        assert {field.name for field in fields(options)} - {"markers"} <= set(inspect.signature(function).parameters)
+        needless = {"markers", "align"} if "robustness" in function.__name__ else {"markers"}  # they take no design
+        assert {field.name for field in fields(options)} - needless <= set(inspect.signature(function).parameters)
 
 
 def test_a_warning_points_at_the_callers_line_and_the_command_prints_it_plainly(tmp_path):

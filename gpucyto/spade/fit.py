@@ -32,6 +32,7 @@ from gpucyto.options import (
     TreeName,
     UpsamplingName,
 )
+from gpucyto.populations.partitions import Pooled
 from gpucyto.preprocess.alignment.estimate import CommonScale
 from gpucyto.preprocess.alignment.plan import plan_alignment
 from gpucyto.preprocess.alignment.samples import CELLS, Alignment, align_batch
@@ -40,7 +41,7 @@ from gpucyto.preprocess.reading import open_batch
 from gpucyto.preprocess.recipe import Batch, Values
 from gpucyto.runtime.job import Job, RunOptions, start_job
 from gpucyto.spade.model import SpadeModel
-from gpucyto.spade.steps.downsample import DIAGNOSTICS, Downsampled, Pooled, downsample, pool_cells
+from gpucyto.spade.steps.downsample import DIAGNOSTICS, Downsampled, downsample, pool_cells
 from gpucyto.spade.steps.settings import Settings, Steps, Thinning, make_settings
 from gpucyto.spade.steps.tree import Tree, fit_tree
 from gpucyto.study.groups import groups_of

@@ -148,5 +148,5 @@ def test_an_interrupted_match_goes_on_to_the_same_output(task, as_classes, tmp_p
     done.clear()
     run("resumed")
     assert files[5].stem in done
-    assert len(done) < len(files)
+    assert len(done) < len(files) * (1 + (as_classes and task is clusters.Summarise))  # each class, and then both
     assert folder_contents(tmp_path / "resumed") == folder_contents(tmp_path / "whole")

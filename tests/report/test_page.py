@@ -263,7 +263,8 @@ def test_the_view_is_exported_with_its_title_scale_and_names(open_report, study,
         assert (
             a["right"] < b["left"] or b["right"] < a["left"] or a["bottom"] < b["top"] + 2 or b["bottom"] < a["top"] + 2
         )
-    texts = set(ElementTree.parse(saved(page, "#export-svg", tmp_path / "tree.svg")).getroot().itertext())
+    texts = ElementTree.parse(saved(page, "#export-svg", tmp_path / "tree.svg")).iterfind(".//{*}text")
+    texts = {"".join(text.itertext()) for text in texts}
     assert {"CD3, all samples", "median (arcsinh, cofactor 5)", *study.groups} <= texts
     pixels = image.imread(saved(page, "#export-png", tmp_path / "tree.png"))
     assert (

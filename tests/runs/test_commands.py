@@ -143,7 +143,7 @@ def test_matching_two_files_from_raw(files, tmp_path):
     assert pd.read_csv(tmp_path / "matches.csv")["kind"].tolist() == ["match"] * 3
     assert all((tmp_path / f"{name}.png").exists() for name in ("scores", "samples", "differences_1"))
     copies = [gc.read_fcs(tmp_path / "fcs" / files[at].name).events for at in (0, 2)]
-    assert len({pd.Series(events[:, 2]).groupby(events[:, -1]).median().drop(-1).idxmax() for events in copies}) == 1
+    assert len({pd.Series(events[:, 2]).groupby(events[:, -1]).median().drop(0).idxmax() for events in copies}) == 1
 
 
 @pytest.fixture(scope="module")

@@ -13,15 +13,16 @@ from scipy.spatial.distance import cdist
 import gpucyto as gc
 from gpucyto.engine.select import get_backend
 from gpucyto.errors import InputError
+from gpucyto.populations.clusters import commonest, nearest_center
+from gpucyto.populations.consensus import _first_guess
+from gpucyto.populations.contacts import NEIGHBOURS, count_contacts, link_cells
+from gpucyto.populations.grouping import GROUP_COST, merge_greedily
+from gpucyto.populations.names import MarkerLevels, name_populations
+from gpucyto.populations.partitions import Pooled
+from gpucyto.populations.pieces import cut_tree, population_stability, rank_edges
 from gpucyto.spade.steps import density
 from gpucyto.spade.steps.centers import fill_empty_nodes, refine_centers
-from gpucyto.spade.steps.clusters import commonest, nearest_center
-from gpucyto.spade.steps.consensus import _first_guess
-from gpucyto.spade.steps.contacts import NEIGHBOURS, count_contacts, link_cells
-from gpucyto.spade.steps.downsample import UNIFORM_CELLS, Pooled, downsample, pool_cells
-from gpucyto.spade.steps.grouping import GROUP_COST, merge_greedily
-from gpucyto.spade.steps.names import MarkerLevels, name_populations
-from gpucyto.spade.steps.populations import cut_tree, population_stability, rank_edges
+from gpucyto.spade.steps.downsample import UNIFORM_CELLS, downsample, pool_cells
 from gpucyto.spade.steps.settings import PRESETS, Settings
 from gpucyto.spade.steps.spanning import cheapest_tree, contact_tree
 from gpucyto.spade.steps.tree import Tree, fit_tree

@@ -14,7 +14,7 @@ import numpy as np
 from gpucyto.engine.arrays import Array, distinct_rows
 from gpucyto.engine.backend import Backend
 from gpucyto.errors import InputError
-from gpucyto.spade.steps.clusters import cluster_sums, commonest, move_to_means, nearest_center
+from gpucyto.populations.clusters import cluster_sums, commonest, move_to_means, nearest_center
 
 KMEANS_STEPS = 8  # twice as many, of either kind, gain almost nothing
 BORDER_STEPS = 10

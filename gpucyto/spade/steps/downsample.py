@@ -16,6 +16,7 @@ import numpy as np
 
 from gpucyto.engine.arrays import Array, Rows, distinct_rows
 from gpucyto.engine.backend import Backend
+from gpucyto.populations.partitions import Pooled
 from gpucyto.spade.steps.density import Density, local_density
 from gpucyto.spade.steps.random import draw, generator_for, lowest
 from gpucyto.spade.steps.settings import Settings
@@ -48,14 +49,6 @@ class Downsampled:
     uniform_tickets: Array
     spare_cells: Array  # k distinct ones, for a pool that would otherwise have too few
     diagnostics: Array  # the values named in DIAGNOSTICS
-
-
-@dataclass(frozen=True, eq=False)
-class Pooled:
-    """The cells that stand for the batch, each table in the random order of its tickets."""
-
-    pool: Array  # has at least k distinct cells, if the samples do
-    uniform: Array
 
 
 def downsample(points: Rows, settings: Settings, engine: Backend, batch_events: int) -> Downsampled:

@@ -19,7 +19,7 @@ from scipy.sparse.csgraph import breadth_first_order
 
 from gpucyto.engine.arrays import Array
 from gpucyto.engine.backend import Backend, Metric
-from gpucyto.spade.steps.clusters import weighted_means
+from gpucyto.populations.clusters import weighted_means
 
 DISCOUNT = 0.5  # of contacts, for each edge from a population's hub; 0.4 to 0.6 did as well
 

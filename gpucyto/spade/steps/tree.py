@@ -16,14 +16,15 @@ from gpucyto.engine.arrays import Array, array_module, distinct_rows
 from gpucyto.engine.backend import Backend, Metric
 from gpucyto.engine.select import loops_for
 from gpucyto.engine.ward import ward_clusters
+from gpucyto.populations.clusters import cluster_sums, commonest, nearest_center, renumber
+from gpucyto.populations.consensus import Consensus, find_consensus
+from gpucyto.populations.contacts import CellGraph, count_contacts, link_cells
+from gpucyto.populations.names import MarkerLevels, marker_levels, name_populations
+from gpucyto.populations.partitions import Pooled
+from gpucyto.populations.pieces import cut_tree, population_stability, rank_edges
 from gpucyto.spade.steps.centers import refine_centers
-from gpucyto.spade.steps.clusters import cluster_sums, commonest, nearest_center, renumber
-from gpucyto.spade.steps.consensus import Consensus, find_consensus
-from gpucyto.spade.steps.contacts import CellGraph, count_contacts, link_cells
 from gpucyto.spade.steps.density import PROBES, neighbour_distances
-from gpucyto.spade.steps.downsample import UNIFORM_CELLS, Pooled
-from gpucyto.spade.steps.names import MarkerLevels, marker_levels, name_populations
-from gpucyto.spade.steps.populations import cut_tree, population_stability, rank_edges
+from gpucyto.spade.steps.downsample import UNIFORM_CELLS
 from gpucyto.spade.steps.random import draw, generator_for
 from gpucyto.spade.steps.rounds import cluster_in_rounds
 from gpucyto.spade.steps.settings import Settings

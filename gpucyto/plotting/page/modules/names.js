@@ -2,7 +2,7 @@
 // on the screen from the node that they point to. A group that the user has made is named on its largest node.
 
 import { darkened } from "colors";
-import { add, emptied } from "dom";
+import { add, emptied, set } from "dom";
 import { allGroups, colorOfGroup } from "groups";
 import { ALL, populationOf, radiusOf, run } from "run";
 
@@ -21,9 +21,10 @@ export function drawNames(scene, fit, inGrey) {
     const [[x, y], start] = [beside(place.center), beside(place.start)];
     const ink = inGrey ? "#333" : darkened(colorOfGroup(group));
     add(names, "path", { d: `M${anchor}L${start}`, stroke: ink, "stroke-width": 0.8 });
-    add(names, "circle", { cx: anchor[0], cy: anchor[1], r: 1.6, fill: ink, stroke: "none" });
+    add(names, "circle", { cx: anchor[0], cy: anchor[1], r: 1.6, fill: ink });
     const side = Math.abs(x - start[0]) < 1 ? "middle" : x > start[0] ? "start" : "end"; // a new name grows outwards
     const text = add(names, "text", { fill: ink, "font-size": size, "font-weight": 600, "text-anchor": side });
+    if (population < 0) set(text, { stroke: "#fff", "stroke-width": 2.5, "paint-order": "stroke" });
     wrapped(group.name).forEach((line, at, lines) => {
       add(text, "tspan", { x: side === "middle" ? x : start[0], y: y + size * (1.15 * (at - lines.length / 2) + 0.9) }, line);
     });

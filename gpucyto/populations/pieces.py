@@ -16,7 +16,7 @@ from scipy.sparse.csgraph import connected_components
 from gpucyto.engine.arrays import Array
 from gpucyto.engine.ward import number_by_first
 from gpucyto.errors import check_integer
-from gpucyto.spade.steps.clusters import cross_table, jaccard
+from gpucyto.populations.clusters import cross_table, jaccard
 
 FEWEST_CELLS = 8  # linked cells, below which a piece of the tree is a crumb; about half of what one cell links to
 

@@ -18,8 +18,8 @@ import numpy as np
 
 from gpucyto.engine.arrays import Array
 from gpucyto.engine.backend import Backend
-from gpucyto.spade.steps.clusters import cluster_sums, weighted_means
-from gpucyto.spade.steps.contacts import CellGraph
+from gpucyto.populations.clusters import cluster_sums, weighted_means
+from gpucyto.populations.contacts import CellGraph
 
 BACKGROUND_PERCENTILE = 5  # of a typical marker: where a cell that lacks it lies
 THRESHOLD_LIMITS = (0.2, 0.5)  # of the range above background: noise is never positive, and bright always is

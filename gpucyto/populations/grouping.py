@@ -21,8 +21,8 @@ import numpy as np
 
 from gpucyto.engine.arrays import Array
 from gpucyto.engine.backend import Backend
-from gpucyto.spade.steps.clusters import cluster_sums, renumber
-from gpucyto.spade.steps.contacts import CellGraph, count_contacts
+from gpucyto.populations.clusters import cluster_sums, renumber
+from gpucyto.populations.contacts import CellGraph, count_contacts
 
 LINK_COST = 1 / 7  # 1/8 to 1/5 did as well
 GROUP_COST = 25.0  # what this many cells add to the spread of a large group if they differ by half the range

@@ -1,18 +1,26 @@
 """Quick random partitions of the cells into small clusters, from which populations are put together."""
 
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from gpucyto.engine.arrays import Array
 from gpucyto.engine.backend import Backend
-from gpucyto.spade.steps.clusters import move_to_means, nearest_center
-from gpucyto.spade.steps.downsample import Pooled
+from gpucyto.populations.clusters import move_to_means, nearest_center
 
 CLUSTERS = 200  # whatever k is, so that k does not change the populations; 500 were no steadier
 CELLS_PER_CLUSTER = 25  # fewer would make a cluster's mean mostly noise
 POOLED_PER_CLUSTER = 50  # enough for a rare population to be among the cells that are tried as starts
 STEPS = 2  # of k-means: the partitions need to differ, not to converge
+
+
+@dataclass(frozen=True, eq=False)
+class Pooled:
+    """The cells that stand for the batch, each table in the random order of its tickets."""
+
+    pool: Array  # has at least k distinct cells, if the samples do
+    uniform: Array
 
 
 class Chance(NamedTuple):

@@ -15,11 +15,10 @@ import numpy as np
 from gpucyto.engine.arrays import Array
 from gpucyto.engine.backend import Backend
 from gpucyto.engine.threads import thread_map
-from gpucyto.spade.steps.clusters import cross_table, jaccard, nearest_center, renumber
-from gpucyto.spade.steps.contacts import CellGraph
-from gpucyto.spade.steps.downsample import Pooled
-from gpucyto.spade.steps.grouping import group_clusters
-from gpucyto.spade.steps.partitions import Chance, random_centers
+from gpucyto.populations.clusters import cross_table, jaccard, nearest_center, renumber
+from gpucyto.populations.contacts import CellGraph
+from gpucyto.populations.grouping import group_clusters
+from gpucyto.populations.partitions import Chance, Pooled, random_centers
 
 REPEATS = 24  # random partitions; the time is in proportion, and more gain little
 VOTES = 4  # borders settle after two, and the others remove most groups that few groupings found

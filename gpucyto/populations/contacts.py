@@ -10,9 +10,8 @@ import numpy as np
 
 from gpucyto.engine.arrays import Array, distinct_rows
 from gpucyto.engine.backend import Backend, Metric
-from gpucyto.spade.steps.clusters import cross_table, nearest_center
-from gpucyto.spade.steps.downsample import Pooled
-from gpucyto.spade.steps.partitions import Chance, random_centers
+from gpucyto.populations.clusters import cross_table, nearest_center
+from gpucyto.populations.partitions import Chance, Pooled, random_centers
 
 NEIGHBOURS = 15  # links from each cell
 ENOUGH_CELLS = 2 * NEIGHBOURS  # for a distinct cluster's links to stay inside it
