@@ -37,6 +37,7 @@ from .qfmatch.steps.distance import quadratic_form as quadratic_form
 from .qfmatch.template import Template as Template
 from .spade.apply import apply_tree as apply_tree
 from .spade.apply import load_tree as load_tree
+from .spade.cell_types.tables import cell_types as cell_types
 from .spade.fit import fit_spade as fit_spade
 from .spade.model import SpadeModel as SpadeModel
 from .spade.robustness import compare_trees as compare_trees
@@ -48,6 +49,7 @@ from .study.comparison import Comparison as Comparison
 from .study.comparison_plots import plot_abundance as plot_abundance
 from .study.comparison_plots import plot_changes as plot_changes
 from .study.comparison_plots import plot_effects as plot_effects
+from .study.plots import plot_cuts as plot_cuts
 from .study.plots import plot_distributions as plot_distributions
 from .study.plots import plot_heatmap as plot_heatmap
 from .study.plots import plot_marker_grid as plot_marker_grid

@@ -40,10 +40,11 @@ SHARED = {
             or, with a saved tree, the tree's choice.
         {dataset}
         gate
-            Which events to use: an expression in compensated linear units, such as ``"DNA1 > 200 and Ce140 < 50"``, or
-            a Gating-ML file or FlowJo workspace. With a saved tree, the default is its gate, and ``"none"`` drops that.
+            Which events to use: an expression in compensated linear units, such as ``"DNA1 > 200 and Ce140 < 50"``, a
+            Gating-ML file or FlowJo workspace, or an earlier run or its folder.
+            With a saved tree, the default is its gate, and ``"none"`` drops that.
         gate_population
-            The name or path, such as ``"Cells/Singlets"``, of the population to use from a gating file.
+            The name or path, such as ``"Cells/Singlets"``, of the population to use from a gating file or a run.
     """,
     "dataset": """
         dataset
@@ -85,6 +86,12 @@ SHARED = {
             ``"auto"`` for as many populations as the cells show or, with a saved tree, the groups that it was fitted
             with. Or a number of populations, a table of ``node`` and ``group``, a table or mapping from
             ``population`` to ``new_name``, which renames or merges them, or None. Each gets statistics.
+    """,
+    "cell_types": """
+        cell_types
+            The populations, by name: ``"human"`` or ``"mouse"`` for the usual ones that the markers can show, a table
+            of ``cell_type``, ``parent`` and ``markers`` (such as ``CCR7+ CD45RA-``), or a grid of 1 and -1. By default,
+            populations are found in the cells and named by their markers.
     """,
     "align": """
         align

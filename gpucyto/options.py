@@ -8,12 +8,16 @@ if TYPE_CHECKING:
     import pandas as pd
     from distributed import Client
 
+    import gpucyto as gc
+
 # An alias is evaluated only on demand, so a signature can name a library that is not installed.
 type DaskClient = Client
 type PathLike = str | os.PathLike[str]
 type Table = PathLike | pd.DataFrame
 type PanelTable = Table | Mapping[str, str]
+type GateLike = PathLike | gc.Run
 type Markers = Sequence[str | int] | Table
+type CellTypes = Literal["human", "mouse"] | Table | Mapping[str, str]
 type Cofactor = float | Mapping[str, float]
 type Design = Table | Mapping[str, str]
 type Groups = Literal["auto"] | int | Table | pd.Series | Mapping[int, str] | Mapping[str, str]

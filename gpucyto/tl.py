@@ -13,11 +13,13 @@ from gpucyto.io.sheets import is_sheet
 from gpucyto.options import (
     AlignName,
     BackendName,
+    CellTypes,
     ClusteringName,
     Cofactor,
     DaskClient,
     Default,
     Design,
+    GateLike,
     Groups,
     Markers,
     PanelTable,
@@ -56,6 +58,7 @@ def spade(
     key_added: str = "spade",
     copy: bool = False,
     markers: Markers | None = None,
+    cell_types: CellTypes | None = None,
     k: int = Default.k,
     seed: int = Default.seed,
     preset: Preset = Default.preset,
@@ -67,7 +70,7 @@ def spade(
     cofactor: Cofactor | None = None,
     compensation: Table | None = None,
     dataset: int | None = None,
-    gate: PathLike | None = None,
+    gate: GateLike | None = None,
     gate_population: str | None = None,
     radius_multiple: float | None = None,
     radius_cap: float | None = None,
@@ -98,6 +101,7 @@ def spade(
         only their statistics.
     {anndata}
     {markers}
+    {cell_types}
     {spade}
     {annotations}
     {align}
@@ -133,7 +137,7 @@ def spade(
         design = design_in_obs(
             adata.obs.drop(columns=[key_added, f"{key_added}_population"], errors="ignore"), sample_key
         )
-    result = run_spade(batch, settings, RunOptions(backend, client, progress), design, groups)
+    result = run_spade(batch, settings, RunOptions(backend, client, progress), design, groups, cell_types)
     about: dict[str, Any] = {
         "edges": result.edges,
         "support": result.support,
@@ -179,7 +183,7 @@ def match(
     cofactor: Cofactor | None = None,
     compensation: Table | None = None,
     dataset: int | None = None,
-    gate: PathLike | None = None,
+    gate: GateLike | None = None,
     gate_population: str | None = None,
     backend: BackendName = Default.backend,
     client: DaskClient | None = None,
@@ -250,7 +254,7 @@ def dbm(
     cofactor: Cofactor | None = None,
     compensation: Table | None = None,
     dataset: int | None = None,
-    gate: PathLike | None = None,
+    gate: GateLike | None = None,
     gate_population: str | None = None,
 ) -> "AnnData | None":
     """Cluster two markers by density-based merging (Walther et al. 2009), as `dbm_clusters` does.

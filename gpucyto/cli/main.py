@@ -42,6 +42,7 @@ app = typer.Typer(
 for command in (
     demo,
     inspect.info,
+    spade.cell_types,
     spade.spade,
     spade.apply,
     spade.regroup,

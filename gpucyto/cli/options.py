@@ -37,10 +37,12 @@ Align = Annotated[AlignName, option(EVERYDAY, "Take drift out by batch or by sam
 Gate = Annotated[
     str | None,
     option(
-        EVERYDAY, 'The events to use: such as "DNA1 > 200 and Ce140 < 50", or a .wsp or Gating-ML file.', "TEXT|FILE"
+        EVERYDAY,
+        'The events to use: such as "DNA1 > 200 and Ce140 < 50", a .wsp or Gating-ML file, or a run.',
+        "TEXT|FILE",
     ),
 ]
-GatePopulation = Annotated[str | None, option(EVERYDAY, "The population of that file.", "NAME")]
+GatePopulation = Annotated[str | None, option(EVERYDAY, "The population of that file or run.", "NAME")]
 Figures = Annotated[FigureFormat, option(EVERYDAY, "The figures' format.")]
 LabelFiles = Annotated[
     LabelFileForm, option(EVERYDAY, "Each event's label: in a copy of its file, a small table, or not.")

@@ -1,7 +1,7 @@
 """The commands spade, apply, compare and plot."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -16,6 +16,9 @@ def spade(
     files: o.Files,
     out: o.Out,
     markers: o.Markers = None,
+    cell_types: Annotated[
+        str | None, option(EVERYDAY, "Name the populations: human, mouse, or a table of definitions.", "NAME|TABLE")
+    ] = None,
     design: o.Design = None,
     groups: o.Groups = Default.groups,
     k: Annotated[int, option(EVERYDAY, "The number of nodes.")] = Default.k,
@@ -67,6 +70,7 @@ def spade(
         result = gc.fit_spade(
             files,
             markers=o.listed(markers),
+            cell_types=cell_types,
             k=k,
             seed=seed,
             preset=preset,
@@ -133,7 +137,10 @@ def apply(
 
 def _print_populations(result: "gc.Run") -> None:
     if result.groups is not None:
-        print(result.populations.to_string(float_format="{:.2f}".format, index_names=False, max_rows=60))
+        table = result.levels
+        table = table.set_axis(["  " * (level - 1) + name for name, level in table["level"].items()])
+        shown = table[["nodes", "events", "percent", "percent_of_parent", "samples", "stability"]]
+        print(shown.to_string(float_format="{:.2f}".format, max_rows=80))
 
 
 def _print_quality(result: "gc.Run") -> None:
@@ -143,6 +150,11 @@ def _print_quality(result: "gc.Run") -> None:
         percents = result.diagnostics["gate_percent"]
         print(f"The gate keeps {percents.min():.3g}% to {percents.max():.3g}% of a sample's events.")
     print(describe_flags(result.diagnostics))
+
+
+def cell_types(species: Annotated[Literal["human", "mouse"], Argument(show_default=False)]) -> None:
+    """Print a built-in table of cell types, to edit and give to spade as --cell-types."""
+    print(gc.cell_types(species).to_csv(index=False, lineterminator="\n"), end="")
 
 
 def regroup(

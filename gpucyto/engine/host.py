@@ -85,16 +85,17 @@ def moment_sums(values: Array, labels: Array, count: int) -> Array:
 def middle_values(table: Array, columns: Array, labels: Array, groups: Array) -> tuple[Array, Array]:
     """The two middle finite values [2, row, column], and how many are finite. The table and labels may be CuPy's.
 
-    There is a row for each label from 1, and then for each group from 1. `groups` has the group of each label from 0.
+    There is a row for each label from 1, and then for each group from 1. `groups` is [level, label from 0], with 0 for
+    none. A group is at one level, and inside one group of each level before.
     A row's number above a value's rank among all floats makes one integer, so one sort orders a column in every row.
     """
     xp = array_module(table)
-    count = len(groups) - 1
+    count = groups.shape[1] - 1
     if not len(table):
         shape = (count + groups.max(), len(columns))
         return np.full((2, *shape), np.nan, np.float32), np.zeros(shape, np.int64)
-    group_rows = xp.asarray(np.where(groups, count + groups, 0))[labels]
-    rows = xp.concatenate([labels.astype(np.int64), group_rows.astype(np.int64)]).reshape(2, -1) << 32
+    of_labels = np.vstack([np.arange(count + 1), np.where(groups, count + groups, 0)]).astype(np.int64) << 32
+    rows = xp.concatenate([xp.asarray(level)[labels] for level in of_labels]).reshape(len(of_labels), -1)
     firsts = xp.arange(1, count + int(groups.max()) + 1) << 32
     found = xp.empty((3, len(firsts), len(columns)), np.int64)
     for place, column in enumerate(columns.tolist()):

@@ -23,14 +23,19 @@ def is_sheet(given: object) -> bool:
     )
 
 
-def read_sheet(given: Any, columns: Columns, what: str, keys: Sequence[str] = ()) -> tuple[pd.DataFrame, str]:
+def read_sheet(
+    given: Any, columns: Columns, what: str, keys: Sequence[str] = (), *, first_is_key: bool = False
+) -> tuple[pd.DataFrame, str]:
     """A table of text, indexed by line, from a path, a DataFrame or a mapping; and its name for messages.
 
-    The header is the first row that names the first of the columns, or one of the other `keys`.
+    The header is the first row that names the first of the columns, or one of the other `keys`. With
+    `first_is_key`, it may instead start with an empty cell, as it does above the names of rows.
     """
-    keys = [next(iter(columns)), *keys]
+    keys = [next(iter(columns)), *keys, *[""] * first_is_key]
     if isinstance(given, Mapping | pd.Series):
-        given = pd.DataFrame(list(given.items()), columns=list(columns)[:2], dtype=object)
+        given = pd.DataFrame(
+            list(given.items()), columns=[keys[0], list(columns)[-1 if first_is_key else 1]], dtype=object
+        )
     if isinstance(given, pd.DataFrame):
         keep_index = given.index.name in columns and given.index.name not in given
         return _from_text(given.convert_dtypes().to_csv(index=keep_index), columns, keys, what), what
@@ -88,6 +93,8 @@ def _find_header(rows: list[Row], columns: Columns, keys: Sequence[str]) -> _Fou
             if len(set(row.cells) - {""}) > 1:
                 return _Found(len(known), row, rows[at + 1 :])
             found = found or _Found(len(known), row, rows[at + 1 :])
+        elif "" in keys and row.filled > 1 and not row.cells[0]:
+            return _Found(len(known) + 1, Row(row.line, [keys[0], *row.cells[1:]]), rows[at + 1 :])
     return found
 
 

@@ -32,8 +32,13 @@ def draw_nodes(ax: Axes, scaled: Array, markers: Sequence[str]) -> None:
     _colorbar(ax, image, scaled)
 
 
-def draw_populations(ax: Axes, scaled: pd.DataFrame, percents: Array, stability: Array) -> None:
-    """`scaled` has a row per population and a column per marker, from 0 to 1. The sizes stand to its right."""
+def draw_populations(ax: Axes, scaled: pd.DataFrame, table: pd.DataFrame, lineages: Sequence[str]) -> None:
+    """`scaled` has a row per population and a column per marker, from 0 to 1. Then come `table`'s numbers."""
+    percents = table["percent"].to_numpy()
+    stability = table["stability"].to_numpy()
+    borders = [row - 0.5 for row in range(1, len(lineages)) if lineages[row] != lineages[row - 1]]
+    if len(set(lineages)) < len(lineages):
+        ax.hlines(borders, -0.5, scaled.shape[1] - 0.5, color="white", linewidth=2)
     image = _image(ax, scaled.to_numpy())
     label_ticks(ax, scaled.columns, scaled.index)
     rows, markers = scaled.shape

@@ -9,11 +9,11 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection, LineCollection
-from matplotlib.colors import Normalize
+from matplotlib.colors import Normalize, to_rgba
 from matplotlib.font_manager import FontProperties
 
 from gpucyto.engine.arrays import Array
-from gpucyto.plotting.canvas import ABSENT, Page, discs, text
+from gpucyto.plotting.canvas import ABSENT, Page, category_colors, discs, text
 from gpucyto.plotting.name_placement import NO_GROUP, PlacedName
 from gpucyto.plotting.outlines import LONGEST_LINE, best_framing, outline_groups, wrapped
 
@@ -33,7 +33,7 @@ class TreeShape(NamedTuple):
 
 
 class Coloring(NamedTuple):
-    values: Array  # for each node; NaN is grey
+    values: Array  # for each node: a number, where NaN is grey, or else a colour
     limits: Array
     title: str
     colors: str = MEDIAN_COLORS
@@ -51,13 +51,24 @@ class Coloring(NamedTuple):
 def draw_tree(ax: Axes, shape: TreeShape, coloring: Coloring, groups: pd.Series | None) -> list[PlacedName]:
     """`groups` has the name of each grouped node, by its number. Returns the names that found room."""
     nodes = _draw_nodes(ax, shape, coloring)
-    ax.figure.colorbar(nodes, ax=ax, shrink=0.5, pad=0.01, fraction=0.04, extend=coloring.cut, label=coloring.unit)
+    if coloring.values.ndim == 1:
+        ax.figure.colorbar(nodes, ax=ax, shrink=0.5, pad=0.01, fraction=0.04, extend=coloring.cut, label=coloring.unit)
     ax.set_title(text(coloring.title))
     if groups is None:
         return []
     group_of_node, names = _codes(groups, len(shape.radii))
     in_grey = coloring.colors == FOLD_COLORS  # a red or blue outline would be taken for a change
     return outline_groups(ax, shape.positions, shape.radii, shape.edges, group_of_node, names, in_grey=in_grey)
+
+
+def by_population(groups: pd.Series, outlined: pd.Series, nodes: int) -> Coloring:
+    """The colour of the outline that a population lies in, in a shade of its own."""
+    colors = np.tile(to_rgba(ABSENT), (nodes, 1))
+    for color, (_, own) in zip(category_colors(outlined.nunique()), groups.groupby(outlined, sort=False), strict=True):
+        codes, names = pd.factorize(own)
+        shades = (np.linspace(-0.45, 0.65, len(names)) if len(names) > 1 else np.zeros(1))[codes, None]
+        colors[own.index - 1, :3] = color[:3] + np.where(shades > 0, 1 - color[:3], color[:3]) * shades
+    return Coloring(colors, np.array([0, 1]), "Populations")
 
 
 def names_on_page(shape: TreeShape, groups: pd.Series) -> dict[str, Any]:
@@ -108,7 +119,10 @@ def _draw_nodes(ax: Axes, shape: TreeShape, coloring: Coloring) -> EllipseCollec
     palette = colormaps[coloring.colors].with_extremes(bad=ABSENT)
     look = {"cmap": palette, "norm": Normalize(*coloring.limits), "edgecolors": "#333333", "linewidths": pen / 2}
     nodes = discs(ax, shape.positions, shape.radii, zorder=3, **look)
-    nodes.set_array(np.ma.masked_invalid(coloring.values))
+    if coloring.values.ndim == 1:
+        nodes.set_array(np.ma.masked_invalid(coloring.values))
+    else:
+        nodes.set_facecolor(list(coloring.values))
 
     low = (shape.positions - shape.radii[:, None]).min(axis=0)
     high = (shape.positions + shape.radii[:, None]).max(axis=0)

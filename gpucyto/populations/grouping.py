@@ -26,6 +26,10 @@ from gpucyto.populations.contacts import CellGraph, count_contacts
 
 LINK_COST = 1 / 7  # 1/8 to 1/5 did as well
 GROUP_COST = 25.0  # what this many cells add to the spread of a large group if they differ by half the range
+# In a large panel two subsets differ in several markers. In a small one they may differ in one or two dim ones, which
+# the fourth power would make too little of.
+FULL_PANEL = 14.5  # markers
+SMALL_PANEL_WEIGHT = 2
 NO_SPREAD = 1e-12  # stands for a merge that adds no spread, and so is made first
 
 
@@ -37,6 +41,7 @@ def group_clusters(graph: CellGraph, clusters: Array, engine: Backend) -> Array:
     link_cost = LINK_COST / (graph.neighbours.shape[1] * graph.link_length)
     contacts = link_cost * count_contacts(graph, clusters, len(sizes))
     gaps = _quartic_gaps(means / (graph.marker_range / 2)) * sizes * sizes[:, None] / 2
+    gaps *= np.clip((FULL_PANEL / means.shape[1]) ** 2, 1, SMALL_PANEL_WEIGHT)
     return merge_greedily(contacts, gaps, sizes)
 
 

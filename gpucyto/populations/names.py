@@ -12,7 +12,8 @@ as "-", "lo", "+" or "++". If that does not part them either, it is numbered: "C
 
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,12 +21,9 @@ from gpucyto.engine.arrays import Array
 from gpucyto.engine.backend import Backend
 from gpucyto.populations.clusters import cluster_sums, weighted_means
 from gpucyto.populations.contacts import CellGraph
+from gpucyto.populations.lineages import lineage_weights
+from gpucyto.populations.thresholds import MEASURED_CELLS, Ruler
 
-BACKGROUND_PERCENTILE = 5  # of a typical marker: where a cell that lacks it lies
-THRESHOLD_LIMITS = (0.2, 0.5)  # of the range above background: noise is never positive, and bright always is
-THRESHOLD_CELLS = 10_000  # more do not move a threshold
-MOST_POSITIVE = 3  # markers in a name
-MOST_NEGATIVE = 2
 MOST_ADDED = 2  # to part two equal names
 CLEAR_SHARE = 0.6  # of a population's cells must be on the side of the threshold that its name says
 CLEAR_CONTRAST = 0.2  # a positive marker is on in this much more of the population than of the other cells
@@ -34,6 +32,17 @@ MANY_CELLS = 0.4  # a negative marker rules out this share of the others describ
 WEAKEST_ADDED = 0.5  # of the largest difference between two namesakes; a smaller one is not what parts them
 ONLY_POPULATION = "all cells"
 NO_MARKERS = "other cells"  # a population that is on neither side of any threshold that would tell it from others
+
+
+class Length(NamedTuple):
+    """The most markers in a name."""
+
+    positive: int
+    negative: int
+
+
+FULL = Length(3, 2)
+BRIEF = Length(2, 1)  # for each half of a name that has a lineage
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,53 +56,83 @@ class MarkerLevels:
 
 def marker_levels(graph: CellGraph, nodes: Array, k: int, engine: Backend) -> MarkerLevels:
     """`nodes` numbers the graph's cells from 0, and has every node."""
-    cells = graph.cells[graph.linked[:THRESHOLD_CELLS]].astype(np.float64)
-    background = float(np.median(np.percentile(cells, BACKGROUND_PERCENTILE, axis=0)))
-    on_scale = np.clip((cells - background) / graph.marker_range, 0, 1)
-    splits = np.clip([_best_split(column) for column in on_scale.T], *THRESHOLD_LIMITS)
-    thresholds = background + splits * graph.marker_range
+    cells = graph.linked_cells[:MEASURED_CELLS]
+    ruler = Ruler.of(graph)
+    thresholds = np.array([ruler.split(column) for column in cells.T])
     positives = cluster_sums((graph.cells > thresholds).astype(np.float32), nodes, k, engine)
-    return MarkerLevels(background, thresholds, (positives / np.bincount(nodes)[:, None]).astype(np.float32))
+    return MarkerLevels(ruler.background, thresholds, (positives / np.bincount(nodes)[:, None]).astype(np.float32))
+
+
+def name_in_lineages(
+    lineages: Array, populations: Array, markers: Sequence[str], centers: Array, sizes: Array, levels: MarkerLevels
+) -> list[tuple[str, ...]]:
+    """Each node's lineage and population, or just the one name if they are the same cells.
+
+    A population's name is its lineage's, and then what sets it apart from the others there.
+    """
+    if lineages.max() == populations.max():
+        return [
+            (name,)
+            for name in np.array(name_populations(populations, markers, centers, sizes, levels))[populations].tolist()
+        ]
+    is_positive = weighted_means(levels.positive_shares, populations, sizes)[populations] > 0.5
+    in_lineage = weighted_means(is_positive, lineages, sizes)
+    is_mixed = (in_lineage > 1e-9) & (in_lineage < 1 - 1e-9)  # such a marker names the populations, and not the lineage
+    leading = name_populations(lineages, markers, centers, sizes, levels, BRIEF, is_mixed)
+    taken = dict.fromkeys(leading, 0)
+    paths: dict[int, tuple[str, ...]] = {}
+    for lineage, lead in enumerate(leading):
+        nodes = np.flatnonzero(lineages == lineage)
+        members, within = np.unique(populations[nodes], return_inverse=True)
+        if len(members) == 1:
+            paths[members[0]] = (lead,)
+            continue
+        own = replace(levels, positive_shares=levels.positive_shares[nodes])
+        for member, added in zip(
+            members, name_populations(within, markers, centers[nodes], sizes[nodes], own, BRIEF), strict=True
+        ):
+            words = [word for word in added.split() if word not in lead.split()]
+            name = _unused(" ".join([lead, *(["other"] if added == NO_MARKERS or not words else words)]), taken)
+            taken[name] = 0
+            paths[member] = (lead, name)
+    return [paths[population] for population in populations]
 
 
 def name_populations(
-    populations: Array, markers: Sequence[str], centers: Array, sizes: Array, levels: MarkerLevels
+    populations: Array,
+    markers: Sequence[str],
+    centers: Array,
+    sizes: Array,
+    levels: MarkerLevels,
+    most: Length = FULL,
+    is_mixed: Array | None = None,
 ) -> list[str]:
     """A different name for each population. `populations` numbers the nodes from 0, and `sizes` are the nodes'."""
     if not populations.any():
         return [ONLY_POPULATION]
     markers = [_plain(marker, place) for place, marker in enumerate(markers)]
+    weights = lineage_weights(markers)
     shares = levels.positive_shares.astype(np.float64)
     totals = np.bincount(populations, sizes)
     means = weighted_means(centers, populations, sizes)
     own_shares = weighted_means(shares, populations, sizes)
+    if is_mixed is not None:
+        own_shares[is_mixed] = 0.5
     contrasts = own_shares - _of_other_cells(own_shares, totals)
 
     named: dict[str, int] = {}
     for population in np.argsort(-totals, kind="stable").tolist():
         own = own_shares[population]
         other_cells = np.where(populations == population, 0.0, sizes)
-        signs = _positive_markers(own, contrasts[population], means[population] - levels.background)
-        signs |= _negative_markers(own, totals[population], shares, other_cells, list(signs))
+        signs = _positive_markers(
+            own, contrasts[population], weights * (means[population] - levels.background), most.positive
+        )
+        signs |= _negative_markers(own, totals[population], shares, other_cells, list(signs), most.negative)
         for _ in range(MOST_ADDED):
             if (namesake := named.get(_written(signs, markers))) is not None:
                 signs |= _telling_marker(means[population], means[namesake], levels.thresholds, signs)
         named[_unused(_written(signs, markers), named)] = population
     return sorted(named, key=named.__getitem__)
-
-
-def _best_split(values: Array) -> float:
-    """Otsu's threshold: halfway between the means of the two sides, for the split that leaves least variance."""
-    ordered = np.sort(values)
-    if ordered[0] == ordered[-1]:
-        return float(ordered[0])
-    sums = np.cumsum(ordered)
-    below = np.arange(1, len(ordered))
-    above = len(ordered) - below
-    low = sums[:-1] / below
-    high = (sums[-1] - sums[:-1]) / above
-    best = (below * above * np.square(high - low)).argmax()
-    return float(low[best] + high[best]) / 2
 
 
 def _of_other_cells(means: Array, totals: Array) -> Array:
@@ -102,16 +141,16 @@ def _of_other_cells(means: Array, totals: Array) -> Array:
     return (sums.sum(axis=0) - sums) / np.maximum(totals.sum() - totals, 1)[:, None]
 
 
-def _positive_markers(own: Array, contrast: Array, brightness: Array) -> dict[int, str]:
+def _positive_markers(own: Array, contrast: Array, brightness: Array, most: int) -> dict[int, str]:
     """`own` is the population's share of positive cells, and `contrast` is that less the other cells' share."""
     clear = np.flatnonzero((own >= CLEAR_SHARE) & (contrast >= CLEAR_CONTRAST))
     scores = contrast * brightness
-    best = clear[np.argsort(-scores[clear], kind="stable")[:MOST_POSITIVE]].tolist()
+    best = clear[np.argsort(-scores[clear], kind="stable")[:most]].tolist()
     return {marker: "+" for marker in best if scores[marker] >= WEAKEST_POSITIVE * scores[best[0]]}
 
 
 def _negative_markers(
-    own: Array, size: float, shares: Array, other_cells: Array, positive: list[int]
+    own: Array, size: float, shares: Array, other_cells: Array, positive: list[int], most: int
 ) -> dict[int, str]:
     """`other_cells` counts each node's cells outside the population. Markers are taken as independent in a node."""
     signs: dict[int, str] = {}
@@ -119,7 +158,7 @@ def _negative_markers(
     for marker in positive:
         described *= shares[:, marker]
     lacked = own <= 1 - CLEAR_SHARE
-    for _ in range(MOST_NEGATIVE):
+    for _ in range(most):
         nodes = np.flatnonzero(described)
         ruled_out = (described[nodes, None] * shares[nodes]).sum(axis=0)
         gains = np.where(lacked, ruled_out - own * described.sum(), 0)  # beyond what it rules out of its own cells

@@ -29,11 +29,16 @@ def cut_tree(edges: Array, ranks: Array, count: int) -> Array:
     return number_by_first(connected_components(graph, directed=False)[1])
 
 
-def population_stability(populations: Array, node_groups: Array, sizes: Array) -> Array:
-    """From 0 to 1 for each population. `node_groups` has a row for each grouping, and `sizes` are the nodes'."""
+def population_stability(populations: Array, node_groups: Array, sizes: Array, *, are_parents: bool = False) -> Array:
+    """From 0 to 1 for each population. `node_groups` has a row for each grouping, and `sizes` are the nodes'.
+
+    A parent is compared with all the groups that lie mostly in it, taken together.
+    """
     total = np.zeros(populations.max() + 1)
     for groups in node_groups:
         shared = cross_table(populations, groups, (len(total), int(groups.max()) + 1), sizes)
+        if are_parents:
+            shared = shared @ (shared.argmax(axis=0)[:, None] == np.arange(len(total)))
         total += jaccard(shared).max(axis=1)
     return total / len(node_groups)
 

@@ -7,8 +7,9 @@ from numbers import Integral
 from gpucyto.errors import InputError, check_integer, warn
 from gpucyto.io.sheets import is_sheet
 from gpucyto.io.sources import Source
-from gpucyto.options import Cofactor, Default, Markers, PanelTable, PathLike, Table, TransformName
-from gpucyto.preprocess.gates.choice import parse_gate
+from gpucyto.options import Cofactor, Default, GateLike, Markers, PanelTable, Table, TransformName
+from gpucyto.preprocess.gates.choice import matrices_of, parse_gate
+from gpucyto.preprocess.gates.earlier_run import EarlierRun
 from gpucyto.preprocess.inspection import Inspected, batch_of, inspect_samples, measured_markers, typical_width
 from gpucyto.preprocess.names.columns import line_up
 from gpucyto.preprocess.names.lookup import listed
@@ -30,7 +31,7 @@ class Reading:
     cofactor: Cofactor | None = None
     compensation: Table | None = None
     dataset: int | None = None
-    gate: PathLike | None = None
+    gate: GateLike | None = None
     gate_population: str | None = None
 
     @property
@@ -47,9 +48,10 @@ def infer_recipe(sources: Sequence[Source], reading: Reading, label_columns: Seq
     markers = panels.choose(typed, panel, keep_spelling=False)
 
     request = parse_request(reading.transform, reading.cofactor, panels.columns)
-    spillover = parse_compensation(reading.compensation, default="auto")
     gate = parse_gate(reading.gate, reading.gate_population, sources)
-    samples = inspect_samples(panels, markers, request, spillover, gate)
+    earlier = gate.run.recipe.spillover if isinstance(gate, EarlierRun) and gate.run else "auto"
+    spillover = parse_compensation(reading.compensation, default=earlier)
+    samples = inspect_samples(panels, markers, request, spillover, matrices_of(gate))
     scale = typical_scale([each.scale for each in samples])
     if not request.settles(markers):
         check_one_scale([(each.source, each.scale) for each in samples], scale, "other samples")

@@ -11,7 +11,8 @@ from gpucyto.errors import InputError
 from gpucyto.io.sources import Source
 from gpucyto.io.spillover import Spillover
 from gpucyto.io.spool import in_memory
-from gpucyto.preprocess.gates.choice import Gate, SampleGate
+from gpucyto.preprocess.gates.earlier_run import EarlierRun
+from gpucyto.preprocess.gates.expression import Expression, SampleExpression
 from gpucyto.preprocess.gates.gating_file import GatingFile
 from gpucyto.preprocess.gates.sample_gates import SampleGates
 from gpucyto.preprocess.gates.view import GateView
@@ -72,7 +73,10 @@ def batch_of(
         own = Input(source, sample.measured, sample.antibodies, sample.compensation, is_transformed)
         markers = probe[:, [own.columns[name] for name in recipe.markers]]
         own = replace(own, fingerprint=f"e{xxhash.xxh3_64_hexdigest(markers.tobytes(), seed=source.size)}")
-        if recipe.gate:
+        if isinstance(recipe.gate, EarlierRun):
+            given = recipe.gate.for_sample(sample.source)
+            own = replace(own, gate=given, expected_share=given.share)
+        elif recipe.gate:
             gate = _gate_of(recipe.gate, sample)
             _check_units(recipe, own, gate, gate_units)
             linear = sample.compensation.apply(probe)
@@ -89,7 +93,7 @@ def inspect_samples(
     markers: Sequence[str],
     request: Request,
     spillover: Spillover | str,
-    gate: Gate | None,
+    gate: GatingFile | None,
     tree: Scale | None = None,
 ) -> list[Inspected]:
     """A gating file may bring matrices. `tree` is the scale of a saved tree's samples, if the batch joins one."""
@@ -98,7 +102,7 @@ def inspect_samples(
     planned = []
     for (source, columns), scale in zip(samples, scales, strict=True):
         takes_gates_matrix = spillover == "auto" and scale.kind != "already transformed"
-        if takes_gates_matrix and isinstance(gate, GatingFile) and (spectra := gate.matrix_for(source)):
+        if takes_gates_matrix and gate and (spectra := gate.matrix_for(source)):
             planned.append(from_spectra(source, spectra, gate.name))
         elif _may_spill(scale, request, spillover):
             planned.append(planned_compensation(source, columns, spillover))
@@ -120,14 +124,16 @@ def typical_width(samples: Sequence[Inspected], name: str) -> float:
     return float(np.median(widths)) if widths else np.nan
 
 
-def _gate_of(gate: Gate, sample: Inspected) -> SampleGate:
+def _gate_of(gate: Expression | GatingFile, sample: Inspected) -> SampleExpression | SampleGates:
     if not isinstance(gate, GatingFile):
         return gate.for_sample(sample.source, sample.columns)
     strategy = gate.strategy_for(sample.source)
     return SampleGates.of(strategy, sample.source, gate.name, is_compensated=sample.compensation.was_applied)
 
 
-def _check_units(recipe: Recipe, sample: Input, gate: SampleGate, gate_units: Mapping[str, Transform]) -> None:
+def _check_units(
+    recipe: Recipe, sample: Input, gate: SampleExpression | SampleGates, gate_units: Mapping[str, Transform]
+) -> None:
     """Values that take another transform to reach the same scale are in other units."""
     for name, transform in recipe.transforms_of(sample).items():
         if sample.columns[name] in gate.columns and gate_units.get(name, transform) != transform:

@@ -10,8 +10,7 @@ from dataclasses import replace
 
 from gpucyto.errors import InputError
 from gpucyto.io.sources import Source
-from gpucyto.preprocess.gates.choice import parse_gate
-from gpucyto.preprocess.gates.gating_file import GatingFile
+from gpucyto.preprocess.gates.choice import matrices_of, parse_gate
 from gpucyto.preprocess.infer import Reading, name_columns
 from gpucyto.preprocess.inspection import Inspected, batch_of, inspect_samples, measured_markers
 from gpucyto.preprocess.names.panel import read_panel
@@ -31,7 +30,7 @@ def extend_recipe(saved: Recipe, sources: Sequence[Source], reading: Reading) ->
     request = parse_request(reading.transform, reading.cofactor, panels.columns)
     spillover = parse_compensation(reading.compensation, default=saved.spillover)
     gate = parse_gate(reading.gate, reading.gate_population, sources, saved.gate)
-    with_matrices = gate if isinstance(gate, GatingFile) else saved.gate
+    with_matrices = matrices_of(gate) or matrices_of(saved.gate)
     samples = inspect_samples(panels, markers, request, spillover, with_matrices, saved.scale)
     scale = typical_scale([each.scale for each in samples])
     usual = statistics.mode(saved.transforms.values())

@@ -16,6 +16,7 @@ from gpucyto.io.objects import as_float32
 from gpucyto.io.sources import Source
 from gpucyto.io.spillover import Spillover
 from gpucyto.preprocess.gates.choice import Gate, SampleGate
+from gpucyto.preprocess.gates.earlier_run import GivenEvents
 from gpucyto.preprocess.gates.expression import Expression
 from gpucyto.preprocess.gates.saved import describe_gate
 from gpucyto.preprocess.gates.view import GateView
@@ -124,8 +125,9 @@ class Recipe:
 
     def glance(self, sample: Input, events: int) -> Array:
         """The markers of about so many events in the gate, transformed and finite, but not aligned."""
-        values = self._values(sample, sample.source.read_some(math.ceil(events / sample.expected_share)))
-        points = values.transformed(self.markers)
+        wanted = sample.source.size if isinstance(sample.gate, GivenEvents) else events / sample.expected_share
+        values = self._values(sample, sample.source.read_some(math.ceil(wanted)))
+        points = values.transformed(self.markers, slice(None, None, max(len(values) // events, 1)))
         return points[np.isfinite(points).all(axis=1)]
 
     def _values(self, sample: Input, stored: Array) -> Values:

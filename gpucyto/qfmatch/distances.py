@@ -21,6 +21,7 @@ from gpucyto.options import (
     Default,
     Design,
     FigureFormat,
+    GateLike,
     Markers,
     PanelTable,
     PathLike,
@@ -55,7 +56,7 @@ def qf_distance(
     cofactor: Cofactor | None = None,
     compensation: Table | None = None,
     dataset: int | None = None,
-    gate: PathLike | None = None,
+    gate: GateLike | None = None,
     gate_population: str | None = None,
     backend: BackendName = Default.backend,
 ) -> float:
@@ -100,7 +101,7 @@ def chi_square_distance(
     cofactor: Cofactor | None = None,
     compensation: Table | None = None,
     dataset: int | None = None,
-    gate: PathLike | None = None,
+    gate: GateLike | None = None,
     gate_population: str | None = None,
     backend: BackendName = Default.backend,
 ) -> float:
@@ -143,7 +144,7 @@ def adaptive_bins(
     cofactor: Cofactor | None = None,
     compensation: Table | None = None,
     dataset: int | None = None,
-    gate: PathLike | None = None,
+    gate: GateLike | None = None,
     gate_population: str | None = None,
     backend: BackendName = Default.backend,
 ) -> Bins:
@@ -184,7 +185,7 @@ def rank_differences(
     cofactor: Cofactor | None = None,
     compensation: Table | None = None,
     dataset: int | None = None,
-    gate: PathLike | None = None,
+    gate: GateLike | None = None,
     gate_population: str | None = None,
     backend: BackendName = Default.backend,
 ) -> pd.DataFrame:
@@ -230,7 +231,7 @@ def sample_distances(
     cofactor: Cofactor | None = None,
     compensation: Table | None = None,
     dataset: int | None = None,
-    gate: PathLike | None = None,
+    gate: GateLike | None = None,
     gate_population: str | None = None,
     backend: BackendName = Default.backend,
     client: DaskClient | None = None,

@@ -1,6 +1,7 @@
 """SPADE on a batch: one read of each sample to downsample it, the tree, and a second read to label it."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple
 
@@ -15,12 +16,14 @@ from gpucyto.io.sources import Samples
 from gpucyto.options import (
     AlignName,
     BackendName,
+    CellTypes,
     ClusteringName,
     Cofactor,
     DaskClient,
     Default,
     Design,
     FigureFormat,
+    GateLike,
     Groups,
     LabelFiles,
     Markers,
@@ -32,6 +35,7 @@ from gpucyto.options import (
     TreeName,
     UpsamplingName,
 )
+from gpucyto.populations.cell_types import Definition
 from gpucyto.populations.partitions import Pooled
 from gpucyto.preprocess.alignment.estimate import CommonScale
 from gpucyto.preprocess.alignment.plan import plan_alignment
@@ -40,15 +44,18 @@ from gpucyto.preprocess.infer import Reading
 from gpucyto.preprocess.reading import open_batch
 from gpucyto.preprocess.recipe import Batch, Values
 from gpucyto.runtime.job import Job, RunOptions, start_job
+from gpucyto.spade.cell_types.tables import read_definitions
 from gpucyto.spade.model import SpadeModel
 from gpucyto.spade.steps.downsample import DIAGNOSTICS, Downsampled, downsample, pool_cells
 from gpucyto.spade.steps.settings import Settings, Steps, Thinning, make_settings
-from gpucyto.spade.steps.tree import Tree, fit_tree
+from gpucyto.spade.steps.tree import Tree, fit_tree, fit_typed_tree
 from gpucyto.study.groups import groups_of
 from gpucyto.study.labelling import Annotations, label_by_tree
 from gpucyto.study.output import finish_run
 from gpucyto.study.run import Run
 from gpucyto.study.stored import load_run
+
+log = logging.getLogger("gpucyto")
 
 
 @documented
@@ -56,6 +63,7 @@ def fit_spade(
     samples: Samples,
     *,
     markers: Markers | None = None,
+    cell_types: CellTypes | None = None,
     k: int = Default.k,
     seed: int = Default.seed,
     preset: Preset = Default.preset,
@@ -67,7 +75,7 @@ def fit_spade(
     cofactor: Cofactor | None = None,
     compensation: Table | None = None,
     dataset: int | None = None,
-    gate: PathLike | None = None,
+    gate: GateLike | None = None,
     gate_population: str | None = None,
     radius_multiple: float | None = None,
     radius_cap: float | None = None,
@@ -95,6 +103,7 @@ def fit_spade(
     ----------
     {samples}
     {markers}
+    {cell_types}
     {spade}
     {annotations}
     {align}
@@ -125,7 +134,7 @@ def fit_spade(
     )
     options = RunOptions(backend, client, progress, out, figures, label_files)
     reading = Reading(markers, panel, transform, cofactor, compensation, dataset, gate, gate_population)
-    return run_spade(open_batch(samples, reading), settings, options, design, groups)
+    return run_spade(open_batch(samples, reading), settings, options, design, groups, cell_types)
 
 
 def run_spade(
@@ -134,15 +143,37 @@ def run_spade(
     options: RunOptions,
     design: Design | None = None,
     groups: Groups | None = Default.groups,
+    cell_types: CellTypes | None = None,
 ) -> Run:
     if settings.k > sum(batch.sizes):
         raise InputError(f"k is {settings.k:,}, but the samples have only {sum(batch.sizes):,} events. Lower k.")
     annotations = Annotations.read(design, groups, batch, settings.k)
-    with start_job("spade", batch, options, asdict(settings), annotations.contents(), may_keep_none=True) as job:
+    if cell_types is not None and settings.upsampling != "center":
+        raise InputError(
+            "Cell types need nodes that are fitted to them, so they do not go with the paper's upsampling."
+        )
+    definitions = [] if cell_types is None else read_definitions(cell_types, batch.recipe)
+    given = annotations.contents() | {"cell types": definitions}
+    with start_job("spade", batch, options, asdict(settings), given, may_keep_none=True) as job:
         if options.out is not None and job.is_finished:
             job.check(batch.inputs)
             return load_run(options.out)
-        return finish_run(fit_batch(batch, settings, annotations.design, job).labelled(annotations, job), batch, job)
+        fitted = fit_batch(batch, settings, annotations.design, job, definitions)
+        _log_types(definitions, fitted.model)
+        return finish_run(fitted.labelled(annotations, job), fitted.batch, job)
+
+
+def _log_types(definitions: Sequence[Definition], model: SpadeModel) -> None:
+    if absent := [
+        name for name in dict.fromkeys(each.cell_type for each in definitions) if name not in model.tree.type_paths
+    ]:
+        log.info(f"Cell types with no cells: {', '.join(absent)}.")
+    cuts = model.cuts[model.cuts["doubtful"].astype(bool)]
+    cuts = cuts[cuts["cell_type"].isin(model.tree.type_paths.ravel())]
+    if doubtful := [
+        f"{', '.join(own.unique())} in {parent or 'all cells'}" for parent, own in cuts.groupby("parent")["marker"]
+    ]:
+        log.warning(f"Cut with no valley, so the types there have a low stability: {'; '.join(doubtful)}.")
 
 
 class Fitted(NamedTuple):
@@ -153,13 +184,19 @@ class Fitted(NamedTuple):
     densities: pd.DataFrame  # of each sample
 
     def labelled(self, annotations: Annotations, job: Job) -> Run:
-        model = replace(self.model, chosen_groups=groups_of(self.model, annotations.groups))
+        model = replace(self.model, chosen=groups_of(self.model, annotations.groups))
         run = label_by_tree(self.batch, model, annotations._replace(groups="auto" if annotations.groups else None), job)
         return replace(run, diagnostics=run.diagnostics.join(self.densities))
 
 
 def fit_batch(
-    batch: Batch, settings: Settings, design: pd.DataFrame | None, job: Job, *, lowers_k: bool = False
+    batch: Batch,
+    settings: Settings,
+    design: pd.DataFrame | None,
+    job: Job,
+    definitions: Sequence[Definition] = (),
+    *,
+    lowers_k: bool = False,
 ) -> Fitted:
     """With `lowers_k`, samples that have fewer than k distinct events get a node for each."""
     engine = get_backend(job.host_backend)
@@ -180,7 +217,13 @@ def fit_batch(
         if not lowers_k:
             raise InputError(f"k is {settings.k:,}, but the samples have only {distinct:,} distinct events. Lower k.")
         settings = replace(settings, k=distinct)
-    tree = job.step("Clustering", Cluster(settings, job.backend), pooled, Tree).with_markers_at(order)
+    columns = order.argsort()
+    definitions = [
+        each._replace(conditions=tuple(own._replace(marker=int(columns[own.marker])) for own in each.conditions))
+        for each in definitions
+    ]
+    cluster = Cluster(settings, job.backend, definitions, [batch.recipe.markers[place] for place in order])
+    tree = job.step("Clustering", cluster, pooled, Tree).with_markers_at(order)
     if alignment is None and settings.upsampling == "center":
         cells = pooled.uniform if len(pooled.uniform) else pooled.pool
         alignment = Alignment("none", CommonScale.of(cells[: CELLS["batch"]], engine))
@@ -207,6 +250,10 @@ class Cluster:
 
     settings: Settings
     backend: str
+    definitions: Sequence[Definition]
+    markers: Sequence[str]
 
     def __call__(self, pooled: Pooled) -> Tree:
-        return fit_tree(pooled, self.settings, get_backend(self.backend))
+        if self.definitions:
+            return fit_typed_tree(pooled, self.definitions, self.settings, get_backend(self.backend))
+        return fit_tree(pooled, self.settings, get_backend(self.backend), self.markers)

@@ -18,6 +18,7 @@ from gpucyto.errors import InputError
 from gpucyto.io.files import reading, writing
 from gpucyto.methods import PublicFunction
 from gpucyto.options import PathLike
+from gpucyto.populations.hierarchy import Grouping
 from gpucyto.preprocess.alignment.samples import Alignment
 from gpucyto.preprocess.alignment.saved import alignment_from_stored, alignment_to_stored
 from gpucyto.preprocess.recipe import Recipe
@@ -60,7 +61,7 @@ class SpadeModel:
     tree: Tree
     recipe: Recipe = field(repr=False)
     settings: Settings
-    chosen_groups: pd.Series | None = field(default=None, repr=False)  # None stands for the automatic populations
+    chosen: Grouping | None = field(default=None, repr=False)  # None stands for the automatic populations
     saved_positions: Array | None = field(default=None, repr=False)
     usual_sample: UsualSample | None = field(default=None, repr=False)  # of the tree's own batch, if that is known
     alignment: Alignment | None = field(default=None, repr=False)  # trees of formats 1 and 2 have none
@@ -87,9 +88,32 @@ class SpadeModel:
         return Graph(tree.name, tree.centers, tree.edges, tree.support, self.positions, float(tree.background))
 
     @cached_property
+    def grouping(self) -> Grouping:
+        """:meta private:"""
+        return self.chosen or self.suggest_grouping(None)
+
+    @property
     def groups(self) -> pd.Series:
         """Each grouped node's group: those that the tree was fitted with, or else its automatic populations."""
-        return self.suggest_groups() if self.chosen_groups is None else self.chosen_groups
+        return self.grouping.groups
+
+    @property
+    def cuts(self) -> pd.DataFrame:
+        """A row for each threshold of the cell types: its ``value`` on the transformed scale, and its ``valley``.
+
+        That is the share of the lower peak that is missing there: 0 for none, and 1 for two peaks that lie apart.
+        A cut is ``doubtful`` if it has no valley, and yet rules out many cells.
+        """
+        cuts = self.tree.cuts
+        columns = ["parent", "cell_type", "marker", "sign", "value", "depth", "doubtful"]
+        table = pd.DataFrame({name: cuts[name] if len(cuts) else [] for name in columns})
+        return table.assign(marker=[self.recipe.markers[at] for at in table["marker"]]).rename(
+            columns={"depth": "valley"}
+        )
+
+    def suggest_grouping(self, count: int | None) -> Grouping:
+        """:meta private:"""
+        return Grouping.of_paths(dict(enumerate(self.tree.paths(count, self.recipe.markers), 1)))
 
     def suggest_groups(self, count: int | Literal["auto"] = "auto") -> pd.Series:
         """Each node's population, named by its markers. Each is one piece of the tree, and the numbers nest.
@@ -99,9 +123,7 @@ class SpadeModel:
         count
             The number of populations. By default, as many as the cells show.
         """
-        populations = self.tree.populations(None if count == "auto" else count)
-        names = np.array(self.tree.names(populations, self.recipe.markers), object)
-        return pd.Series(names[populations], pd.RangeIndex(1, self.tree.k + 1, name="node"), name="group")
+        return self.suggest_grouping(None if count == "auto" else count).groups
 
     def save(self, path: PathLike) -> None:
         """Save the tree, for `load_tree`. The file holds plain arrays and one JSON text, and no pickle.
@@ -118,6 +140,7 @@ class SpadeModel:
             **recipe_to_json(self.recipe),
             "settings": asdict(self.settings),
             "groups": [[int(node), name] for node, name in self.groups.items()],
+            "hierarchy": self.grouping.hierarchy.to_dict(),
             "usual_sample": self.usual_sample and asdict(self.usual_sample),
             "alignment": aligned,
             **numbers,
@@ -155,10 +178,11 @@ class SpadeModel:
         else:
             settings = Settings(**{"align": "none"} | about["settings"])
             tree = tree_from_stored(about, stored, len(recipe.markers))
-            by_node = {int(node): str(name) for node, name in about["groups"]}
-            groups = pd.Series(by_node, name="group").rename_axis("node")
+            groups = Grouping.of_parents(
+                {int(node): str(name) for node, name in about["groups"]}, about.get("hierarchy", {})
+            )
         positions = stored["positions"].astype(float)
-        has_its_nodes = groups is None or groups.index.isin(range(1, tree.k + 1)).all()
+        has_its_nodes = groups is None or groups.groups.index.isin(range(1, tree.k + 1)).all()
         if positions.shape != (tree.k, 2) or not all_finite(positions) or not has_its_nodes:
             raise ValueError("its parts do not fit together")
         usual = UsualSample(**about["usual_sample"]) if about.get("usual_sample") else None

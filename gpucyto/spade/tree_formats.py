@@ -19,6 +19,7 @@ def tree_to_stored(tree: Tree) -> tuple[dict[str, Any], dict[str, Any]]:
         "far_distance": float(tree.far_distance),
         "population_count": int(tree.population_count),
         "background": float(tree.background),
+        "marker_range": float(tree.marker_range),
     }
     return numbers, {name: value for name, value in vars(tree).items() if name not in numbers}
 
@@ -42,12 +43,17 @@ def tree_from_stored(about: Mapping[str, Any], stored: Mapping[str, Array], mark
         population_count=int(about["population_count"]),
         node_sizes=_array(stored, "node_sizes", np.int64, k),
         node_groups=_array(stored, "node_groups", np.int16, len(stored["node_groups"]), k),
+        lineages=_array(stored, "lineages", np.int64, k) if len(stored.get("lineages", ())) else np.empty(0, np.int64),
+        type_paths=stored.get("type_paths", np.empty((0, 1))).astype(str),
+        cuts=stored.get("cuts", np.empty(0)),
+        marker_range=float(about.get("marker_range", 0)),
         background=float(about["background"]),
         thresholds=_array(stored, "thresholds", np.float64, markers),
         positive_shares=_array(stored, "positive_shares", np.float32, k, markers),
     )
     _require(np.array_equal(np.sort(tree.edge_ranks), np.arange(k - 1)))
     _require(1 <= tree.population_count <= k and tree.node_sizes.min() > 0 and tree.node_groups.min() >= 0)
+    _require(len(tree.type_paths) in (0, k) and (not len(tree.cuts) or tree.cuts["marker"].max() < markers))
     return tree
 
 

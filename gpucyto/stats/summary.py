@@ -28,7 +28,7 @@ class Summary:
     ) -> Self:
         """Raw medians are on the linear scale, and the rest on the transformed one.
 
-        `counts` and `moments` (see `host.moment_sums`) have a row for each label from 0, and `groups` gives its group.
+        `counts` and `moments` (see `host.moment_sums`) have a row for each label from 0, and `groups` gives its groups.
         `middles` and `sizes` are those of `host.middle_values`.
         """
         sums, squares = (_with_groups(each, groups) for each in moments)
@@ -52,7 +52,8 @@ def weighted_mean(values: Array, weights: Array) -> Array:
 def _with_groups(by_label: Array, groups: Array) -> Array:
     """Without label 0, and with the sum of each group's labels after them."""
     of_groups = np.zeros((groups.max() + 1, *by_label.shape[1:]), by_label.dtype)
-    np.add.at(of_groups, groups, by_label)
+    for level in groups:
+        np.add.at(of_groups, level, by_label)
     return np.concatenate([by_label[1:], of_groups[1:]])
 
 

@@ -14,6 +14,7 @@ import pandas as pd
 from gpucyto.engine.arrays import Array
 from gpucyto.errors import InputError
 from gpucyto.io.design import read_design
+from gpucyto.populations.hierarchy import Grouping
 from gpucyto.preprocess.annotated import design_in_obs, on_representation, samples_of
 from gpucyto.preprocess.infer import Reading
 from gpucyto.preprocess.reading import open_later
@@ -53,10 +54,10 @@ def run_in_anndata(adata: Any, key: str | None) -> Run:
     is_matched = "members" in about  # its column holds populations, and not nodes
     named = adata.obs.get(key if is_matched else f"{key}_population")
     nodes = None if is_matched else adata.obs[key].astype(float).fillna(0).to_numpy(np.int32)
-    groups = run.groups
+    groups = run.grouping
     if named is not None:
         codes, names = pd.factorize(named.astype(object).map(str, na_action="ignore"))
-        groups = None if nodes is None else _groups_of_nodes(nodes, codes, names)
+        groups = None if nodes is None else _groups_of_nodes(nodes, codes, names, run.grouping)
         if groups is None:
             batch, job, order = _reopened(adata, about, run, codes >= 0)
             return label_as_given(
@@ -123,14 +124,19 @@ def _rows(design: pd.DataFrame | None, samples: Any) -> pd.DataFrame | None:
     return rows.assign(reference=rows["reference"].where(rows["reference"].isin(samples), ""))
 
 
-def _groups_of_nodes(nodes: Array, codes: Array, names: pd.Index) -> pd.Series | None:
+def _groups_of_nodes(nodes: Array, codes: Array, names: pd.Index, stored: Grouping | None) -> Grouping | None:
     """None if the events of some node have different populations."""
     of_nodes = np.full(nodes.max() + 1, -1)
     of_nodes[nodes] = codes
     if not np.array_equal(of_nodes[nodes], codes) or of_nodes[0] >= 0 or not len(names):
         return None
     grouped = np.flatnonzero(of_nodes >= 0)
-    return pd.Series(names[of_nodes[grouped]], pd.Index(grouped, name="node"), name="group")
+    groups = pd.Series(names[of_nodes[grouped]], grouped)
+    if stored and groups.index.isin(stored.groups.index).all():
+        new_names = groups.groupby(stored.groups[grouped].to_numpy()).unique()
+        if (new_names.map(len) == 1).all():
+            return stored.renamed({old: new[0] for old, new in new_names.items()})
+    return Grouping.flat(groups)
 
 
 def _of_samples(run: Run, samples: list[str]) -> Run:
@@ -141,7 +147,7 @@ def _of_samples(run: Run, samples: list[str]) -> Run:
         run,
         node_statistics=Statistics.of(rows(run.nodes), len(samples)),
         diagnostics=run.diagnostics.loc[samples],
-        group_statistics=rows(run.group_statistics),
+        level_values=rows(run.level_values),
         distributions=rows(run.distributions),
     )
 

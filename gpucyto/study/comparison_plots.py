@@ -14,7 +14,7 @@ from gpucyto.plotting.canvas import save
 from gpucyto.plotting.trees import Coloring
 from gpucyto.preprocess.names.lookup import find_name
 from gpucyto.study.comparison import FOUND_BELOW, Comparison
-from gpucyto.study.node_values import narrowest_scale, tree_shape
+from gpucyto.study.node_values import named_groups, narrowest_scale, tree_shape
 from gpucyto.study.report import write_report
 
 MOST_PANELS = 24
@@ -130,7 +130,7 @@ def plot_effects(comparison: Comparison, marker: str | None = None, *, ax: Axes 
     limits = _reach(effects, least_reach) * np.array([-1, 1])
     coloring = Coloring(effects.to_numpy(), limits, f"{title}: {comparison.contrast}", trees.FOLD_COLORS, unit)
     axes: Axes = trees.TREE_PAGE.axes_or_new(ax)
-    trees.draw_tree(axes, tree_shape(run, None), coloring, run.groups)
+    trees.draw_tree(axes, tree_shape(run, None), coloring, run.grouping and named_groups(run, run.grouping))
     return axes
 
 

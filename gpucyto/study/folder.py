@@ -15,6 +15,7 @@ from gpucyto.io.design import read_design
 from gpucyto.io.files import reading, write_text
 from gpucyto.io.gml import write_gml
 from gpucyto.io.tables import read_written_table, write_parts, write_table
+from gpucyto.populations.hierarchy import Grouping
 from gpucyto.preprocess.recipe import Recipe
 from gpucyto.preprocess.saved import recipe_from_json, recipe_to_json
 from gpucyto.runtime.copies import StoredLabels, UnwrittenLabels
@@ -39,6 +40,10 @@ def write_core_tables(result: Run, folder: Path) -> None:
         "groups": None if result.groups is None else result.groups.reset_index().assign(tree=result.graph.name),
         "group_statistics": result.group_statistics,
     }
+    if result.grouping and result.grouping.parents:
+        table = result.level_statistics
+        tables["parent_statistics"] = table[table["group"].isin(result.grouping.parents)]
+    tables["hierarchy"] = result.grouping and result.levels.reset_index()
     _write_each(tables, folder)
 
 
@@ -55,6 +60,8 @@ def write_tables(result: Run, folder: Path) -> None:
         tables["group_counts"] = result.group_counts.reset_index(allow_duplicates=True)
         if result.has_references:
             tables["group_fold"] = result.fold_changes(by_group=True)
+    if result.model and len(result.model.cuts):
+        tables["cuts"] = result.model.cuts
     _write_each(tables, folder)
 
     centers = pd.DataFrame(result.centers, columns=result.markers)
@@ -112,15 +119,23 @@ def read_tables(folder: Path, samples: Sequence[str], *, has_tree: bool) -> Run:
     table = read_written_table(folder / "groups.csv", text=["group"])
     if "node" not in table or not table["node"].isin(numbers).all() or table["node"].duplicated().any():
         raise _edited(folder / "groups.csv")
-    run = replace(run, groups=table.set_index("node")["group"].sort_index())
-    path = folder / "group_statistics.csv"
-    table = read_written_table(path, text=["sample", "group"])
-    if set(table["group"]) != set(run.group_counts.index):
-        raise _edited(folder / "groups.csv or group_statistics.csv")
-    table = _in_order(table, {"sample": samples, "group": run.group_counts.index}, path)
-    if not np.array_equal(table.get("count", []), run.group_counts.to_numpy().T.ravel()):
-        raise _edited(folder / "groups.csv or group_statistics.csv")
-    return replace(run, group_statistics=table)
+    parents = {}
+    if (folder / "hierarchy.csv").exists():
+        parents = (
+            read_written_table(folder / "hierarchy.csv", text=["group", "parent"])
+            .set_index("group")["parent"]
+            .to_dict()
+        )
+    grouping = Grouping.of_parents(table.set_index("node")["group"].to_dict(), parents)
+    run = replace(run, grouping=grouping)
+    names = [*grouping.leaves, *grouping.parents]
+    files = ["group_statistics.csv", "parent_statistics.csv"][: 1 + bool(grouping.parents)]
+    table = pd.concat([read_written_table(folder / name, text=["sample", "group"]) for name in files])
+    suspects = folder / f"groups.csv or {' or '.join(files)}"
+    table = _in_order(table, {"sample": samples, "group": names}, suspects)
+    if not np.array_equal(table.get("count", []), run.level_counts.loc[names].to_numpy().T.ravel()):
+        raise _edited(suspects)
+    return replace(run, level_values=table.drop(columns="percent_of_parent", errors="ignore"))
 
 
 def _in_order(table: pd.DataFrame, keys: Mapping[str, Iterable[object]], path: Path) -> pd.DataFrame:

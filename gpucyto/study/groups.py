@@ -11,6 +11,7 @@ from gpucyto.errors import InputError, check_integer
 from gpucyto.io.sheets import read_sheet
 from gpucyto.io.tables import MISSING
 from gpucyto.options import Groups
+from gpucyto.populations.hierarchy import Grouping
 from gpucyto.preprocess.design_roles import meaning, some_of
 
 if TYPE_CHECKING:
@@ -49,18 +50,17 @@ def checked_groups(groups: Groups | None, k: int) -> CheckedGroups:
     return check_integer("groups", groups, 1, k) if isinstance(groups, Integral) else read_groups(groups, k)
 
 
-def groups_of(owner: "gc.SpadeModel | gc.Run", groups: CheckedGroups) -> pd.Series | None:
-    """Each grouped node's group."""
+def groups_of(owner: "gc.SpadeModel | gc.Run", groups: CheckedGroups) -> Grouping | None:
     if isinstance(groups, NewNames):
-        return _renamed(owner.groups if owner.groups is not None else owner.suggest_groups(), groups)
+        return _renamed(owner.grouping or owner.suggest_grouping(None), groups)
     if isinstance(groups, NodeGroups):
         if set(groups.trees) - {owner.graph.name}:
             raise InputError(
                 f"{groups.owner} is for another tree, in which the same numbers are other nodes. To label these "
                 "samples with that tree and its groups, apply it."
             )
-        return pd.Series(groups.groups, name="group").sort_index().rename_axis("node")
-    return owner.suggest_groups(groups) if isinstance(groups, int) else groups and owner.groups
+        return Grouping.of_parents(groups.groups, {})
+    return owner.suggest_grouping(groups) if isinstance(groups, int) else groups and owner.grouping
 
 
 def read_groups(groups: Any, k: int) -> NodeGroups | NewNames:
@@ -87,11 +87,11 @@ def read_groups(groups: Any, k: int) -> NodeGroups | NewNames:
     return NodeGroups(found, sorted({tree.lower() for tree in table.get("tree", ())} - set(MISSING)), owner)
 
 
-def _renamed(groups: pd.Series, table: NewNames) -> pd.Series:
-    known = {meaning(name): name for name in groups.unique()} | {name: name for name in groups.unique()}
+def _renamed(grouping: Grouping, table: NewNames) -> Grouping:
+    known = {meaning(name): name for name in grouping.paths} | {name: name for name in grouping.paths}
     names = {}
     for old, new in table.names.items():
         if (name := known.get(old, known.get(meaning(old)))) is None:
-            raise InputError(f'{table.owner} names "{old}", but the populations are {some_of(list(groups.unique()))}.')
+            raise InputError(f'{table.owner} names "{old}", but the populations are {some_of(list(grouping.paths))}.')
         names[name] = new
-    return groups.map(lambda name: names.get(name, name))
+    return grouping.renamed(names)

@@ -13,6 +13,7 @@ from gpucyto.engine.arrays import Array
 from gpucyto.engine.select import get_backend
 from gpucyto.io.design import read_design
 from gpucyto.options import Design, Groups
+from gpucyto.populations.hierarchy import Grouping
 from gpucyto.preprocess.recipe import Batch, Values
 from gpucyto.runtime.copies import Copies, NamedCodes, StoredLabels, UnwrittenLabels
 from gpucyto.runtime.job import Job
@@ -68,12 +69,13 @@ class Label:
     tree: NodeFinder | None
     group_of_node: Array  # from 1, or 0 for a node in no group
     group_names: list[str]
+    levels: Array  # the groups and their parents
     backend: str
     copies: Copies | None
 
     def __call__(self, sample: Values, given: Array | None = None) -> Labelled:
         nodes = self.tree or np.asarray(given)
-        labels, far_events, summary = label_sample(sample, nodes, self.group_of_node, get_backend(self.backend))
+        labels, far_events, summary = label_sample(sample, nodes, self.levels, get_backend(self.backend))
         if self.copies:
             self.copies.write(sample, labels, NamedCodes(self.group_of_node[labels], self.group_names))
         some = slice(None, None, -(-len(sample) // MEASURED_EVENTS) or 1)
@@ -95,7 +97,7 @@ def label_as_given(
 ) -> Run:
     """`codes` has each event's place in `names` from 1, or 0."""
     groups = pd.Series(list(map(str, names)), pd.RangeIndex(1, len(names) + 1, name="node"), name="group")
-    return summarise(batch, None, codes, len(names), groups, design, job)
+    return summarise(batch, None, codes, len(names), Grouping.flat(groups), design, job)
 
 
 def summarise(
@@ -103,22 +105,25 @@ def summarise(
     model: "gc.SpadeModel | None",
     nodes: Sequence[Array] | None,
     k: int,
-    groups: pd.Series | None,
+    grouping: Grouping | None,
     design: pd.DataFrame | None,
     job: Job,
 ) -> Run:
     """The events get their `nodes` if those are given, and else the model's."""
-    names = [] if groups is None else groups.unique().tolist()
+    names = grouping.leaves if grouping else []
     group_of_node = np.zeros(k + 1, np.int32)
-    if groups is not None:
-        group_of_node[groups.index] = pd.factorize(groups)[0] + 1
+    if grouping:
+        group_of_node[grouping.groups.index] = pd.factorize(grouping.groups)[0] + 1
+    levels = grouping.levels(k) if grouping else group_of_node[None]
 
     copies = job.copies()
     paths = copies.paths(batch.inputs) if copies else None
     markers = [list(sample.columns) for sample in batch.inputs]
     of_nodes = SummaryTable(batch.names, markers, pd.RangeIndex(1, k + 1, name="node"))
-    of_groups = SummaryTable(batch.names, markers, pd.Index(names, name="group"))
-    task = Label(model.tree if model and nodes is None else None, group_of_node, names, job.backend, copies)
+    of_groups = SummaryTable(
+        batch.names, markers, pd.Index([*names, *(grouping.parents if grouping else ())], name="group")
+    )
+    task = Label(model.tree if model and nodes is None else None, group_of_node, names, levels, job.backend, copies)
     by_sample = {}
     for at, found in job.map(
         "Upsampling" if task.tree else "Summarising",
@@ -155,8 +160,8 @@ def summarise(
         node_statistics=of_nodes.finish(sizes),
         diagnostics=diagnostics,
         design=design,
-        groups=groups,
-        group_statistics=None if groups is None else of_groups.finish(sizes).whole(),
+        grouping=grouping,
+        level_values=of_groups.finish(sizes).whole() if grouping else None,
         distributions=distributions,
         name=job.out.resolve().name if job.out else "",
     )

@@ -3,14 +3,18 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from gpucyto.engine.arrays import Array
 from gpucyto.options import Default
 from gpucyto.plotting.layout import radii_of, room_for
 from gpucyto.plotting.trees import TreeShape
+from gpucyto.populations.hierarchy import Grouping
 from gpucyto.stats.summary import Statistics, weighted_mean
 from gpucyto.study.run import Run
 
+MOST_NAMED = 16  # groups on a drawn tree, unless they have no lineages
+TINY_PERCENT = 0.5
 NARROWEST_SCALE = 0.25  # of the widest marker's, so that a marker that no cell has does not look bright
 
 
@@ -73,3 +77,15 @@ def tree_shape(result: Run, row: int | None) -> TreeShape:
     return TreeShape(
         result.graph.positions, node_radii(result)[-1 if row is None else row], result.edges, result.support
     )
+
+
+def named_groups(result: Run, grouping: Grouping) -> pd.Series:
+    """Each node's name on a drawn tree."""
+    return grouping.coarse(result.counts.sum(axis=1), MOST_NAMED)
+
+
+def population_limits(result: Run, medians: Array, percents: Array) -> tuple[Array, Array]:
+    """Each marker's colour scale for [population, marker]. Doublets and other tiny populations do not stretch it."""
+    counted = medians[percents >= min(TINY_PERCENT, percents.max())]
+    low = np.fmin.reduce(counted, initial=result.graph.background)
+    return low, np.fmax(np.fmax.reduce(counted), low + narrowest_scale(result))

@@ -13,14 +13,16 @@ from gpucyto.docstrings import documented
 from gpucyto.engine.arrays import Array
 from gpucyto.errors import InputError
 from gpucyto.options import Groups
-from gpucyto.plotting import heatmaps, samples, trees
+from gpucyto.plotting import cuts, heatmaps, samples, trees
 from gpucyto.plotting.canvas import Page, save
 from gpucyto.plotting.trees import Coloring
+from gpucyto.populations.hierarchy import Grouping
+from gpucyto.populations.thresholds import Ruler
 from gpucyto.preprocess.gates.view import GateView
 from gpucyto.preprocess.names.lookup import find_name, listed
 from gpucyto.stats.summary import weighted_mean
 from gpucyto.study.groups import checked_groups, groups_of
-from gpucyto.study.node_values import narrowest_scale, node_folds, node_medians, tree_shape
+from gpucyto.study.node_values import named_groups, node_folds, node_medians, population_limits, tree_shape
 from gpucyto.study.report import write_report
 from gpucyto.study.run import Run
 from gpucyto.study.stored import RunLike, as_run
@@ -48,12 +50,13 @@ def plot_tree(
     {result}
     color
         A marker, whose scale is shared by all samples. Or a value for each node, such as a column of
-        `Run.population_shares`. By default, each node's percent of the events.
+        `Run.population_shares`. By default, the population or, with no groups, the percent of the events.
     {sample}
     fold
         Whether to show the marker's fold change instead of its median.
     groups
         The groups of nodes to outline and name: True or ``"auto"`` for the run's own, a number, a table, or None.
+        Where they are many, their lineages are named.
     {ax}
 
     Returns
@@ -69,10 +72,14 @@ def plot_tree(
     """
     result = as_run(result)
     row = _row(result, sample)
-    coloring = _coloring(result, color, row, fold)
+    grouping = _groups(result, groups)
+    outlined = grouping and named_groups(result, grouping)
+    if color is None and not fold and grouping:
+        coloring = trees.by_population(grouping.groups, outlined, result.k)
+    else:
+        coloring = _coloring(result, color, row, fold)
     if row is not None:
         coloring = coloring._replace(title=f"{coloring.title}, {result.samples[row]}")
-    outlined = _groups(result, groups)
     axes: Axes = trees.TREE_PAGE.axes_or_new(ax)
     trees.draw_tree(axes, tree_shape(result, row), coloring, outlined)
     return axes
@@ -167,21 +174,18 @@ def plot_heatmap(
         return axes
 
     counts = result.counts.sum(axis=1) if row is None else result.counts.iloc[:, row]
-    table = result.describe_groups(shown)
-    members = (shown.reindex(counts.index).to_numpy() == table.index.to_numpy()[:, None]) * counts.to_numpy()
-    if result.groups is not None and shown.equals(result.groups):
+    table = result.describe_groups(shown.groups)
+    if shown is result.grouping:
         values = _group_medians(result, names, row)
     else:
-        values = np.array([weighted_mean(medians, weights[:, None]) for weights in members])
-    low = np.fmin.reduce(values, initial=result.graph.background)  # of the populations, not of the nodes
-    high = np.fmax(np.fmax.reduce(values), low + narrowest_scale(result))
-    scaled = pd.DataFrame((values - low) / (high - low), table.index, names)
-    heatmaps.draw_populations(
-        axes,
-        scaled,
-        100 * members.sum(axis=1) / max(result.totals.sum() if row is None else result.totals.iloc[row], 1),
-        table["stability"].to_numpy(),
-    )
+        weights = [counts.where(counts.index.isin(shown.members[name]), 0).to_numpy()[:, None] for name in table.index]
+        values = np.array([weighted_mean(medians, own) for own in weights])
+    table["percent"] = [100 * counts[shown.members[name]].sum() for name in table.index]
+    table["percent"] /= max(result.totals.sum() if row is None else result.totals.iloc[row], 1)
+    low, high = population_limits(result, values, table["percent"].to_numpy())
+    order = [name for name in shown.paths if name in table.index]
+    scaled = pd.DataFrame((values - low) / (high - low), table.index, names).loc[order]
+    heatmaps.draw_populations(axes, scaled, table.loc[order], [shown.paths[name][0] for name in order])
     return axes
 
 
@@ -222,14 +226,45 @@ def plot_distributions(result: RunLike, markers: Sequence[str] | None = None, *,
     return np.atleast_1d(axes)
 
 
+@documented
+def plot_cuts(result: RunLike, *, axes: Any = None) -> Any:
+    """Draw the thresholds of the cell types, level by level, each on a histogram of the cells that it was set among.
+
+    A cut that parts many cells with no valley behind it is red.
+
+    Parameters
+    ----------
+    {result}
+    axes
+        An array of Matplotlib axes, at least one for each parent and marker. By default, those of a new figure.
+
+    Returns
+    -------
+    numpy.ndarray
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> samples = gc.datasets.simulate_batch(samples=1, events=3000, markers=6).samples
+    >>> gc.plot_cuts(gc.fit_spade(samples, cell_types="human", k=30)).flat[0].figure.savefig("cuts.png")
+    """
+    model = as_run(result).fitted()
+    if model.cuts.empty:
+        raise InputError("This run has no cell types, so it has no cuts.")
+    axes = np.atleast_1d(cuts.page(model.cuts).axes_or_new(axes))
+    middles = Ruler(model.tree.background, model.tree.marker_range).middles
+    cuts.draw_cuts(_enough(axes, cuts.panels(model.cuts)), model.cuts, middles, model.tree.cuts["histogram"])
+    return axes
+
+
 def _enough(axes: Any, panels: Sequence[object]) -> Any:
     if np.size(axes) < len(panels):
         raise InputError(f"{len(panels)} markers need as many axes, not {np.size(axes)}.")
     return axes
 
 
-def _heatmap_page(groups: pd.Series | None, markers: int) -> Page:
-    return heatmaps.nodes_page(markers) if groups is None else heatmaps.populations_page(groups.nunique(), markers)
+def _heatmap_page(groups: Grouping | None, markers: int) -> Page:
+    return heatmaps.nodes_page(markers) if groups is None else heatmaps.populations_page(len(groups.leaves), markers)
 
 
 def _group_medians(result: Run, markers: Sequence[str], row: int | None) -> Array:
@@ -255,7 +290,7 @@ def save_figure(
     if heatmap:
         shown = _groups(result, groups)
         page = _heatmap_page(shown, len(markers or result.markers))
-        axes = plot_heatmap(result, markers or None, sample=sample, groups=shown, ax=page.for_file())
+        axes = plot_heatmap(result, markers or None, sample=sample, groups=groups, ax=page.for_file())
     elif len(markers) > 1:
         page = trees.grid_page(result.graph.positions, len(markers))
         axes = plot_marker_grid(result, markers, sample=sample, fold=fold, axes=page.bare_for_file())
@@ -280,6 +315,11 @@ def write_figures(result: Run, folder: Path, suffix: str, gate: GateView | None)
     antibodies = [*result.markers, *result.signalling_markers][:MOST_MARKER_PANELS]
     axes = samples.distributions_page(len(antibodies)).grid_for_file(right=2.4)
     save(plot_distributions(result, antibodies, axes=axes), figures / f"distributions.{suffix}")
+    if result.model and len(result.model.cuts):
+        save(
+            plot_cuts(result, axes=cuts.page(result.model.cuts).grid_for_file(top=0.5, between=0.7)),
+            figures / f"cuts.{suffix}",
+        )
     if gate:
         samples.write_gate(gate, figures / f"gate.{suffix}")
 
@@ -294,10 +334,12 @@ def _row(result: Run, sample: str | None) -> int | None:
     return None if sample is None else result.samples.index(result.find_sample(sample))
 
 
-def _groups(result: Run, groups: Groups | bool | None) -> pd.Series | None:
-    if groups is True or (isinstance(groups, str) and groups == "auto"):
-        return result.groups
-    return None if groups is False else groups_of(result, checked_groups(groups, result.k))
+def _groups(result: Run, groups: "Groups | Grouping | bool | None") -> Grouping | None:
+    if isinstance(groups, Grouping):
+        return groups
+    return (
+        None if groups is False else groups_of(result, checked_groups("auto" if groups is True else groups, result.k))
+    )
 
 
 def _coloring(result: Run, color: Any, row: int | None, fold: bool) -> Coloring:

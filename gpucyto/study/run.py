@@ -1,7 +1,7 @@
 """What was found in a batch, whichever method found it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -14,10 +14,17 @@ import gpucyto as gc
 from gpucyto.engine.arrays import Array
 from gpucyto.errors import InputError, check_integer
 from gpucyto.io.design import SampleFinder, read_design
+from gpucyto.io.sources import Source
 from gpucyto.methods import PublicFunction
 from gpucyto.options import Default, Design, PathLike
+from gpucyto.populations.hierarchy import Grouping
+from gpucyto.preprocess.design_roles import meaning, some_of
+from gpucyto.preprocess.gates.choice import matrices_of
+from gpucyto.preprocess.infer import Reading
+from gpucyto.preprocess.later import extend_recipe
 from gpucyto.preprocess.names.lookup import find_name
 from gpucyto.preprocess.recipe import Recipe
+from gpucyto.runtime.copies import UnwrittenLabels
 from gpucyto.stats.fold import Pairs, fold_table
 from gpucyto.stats.quality import events_used
 from gpucyto.stats.summary import Statistics, weighted_mean
@@ -39,10 +46,6 @@ class Run:
         A row per sample, with ``flags``: what looks wrong with it, or ``""``.
     design : pandas.DataFrame or None
         A row per sample, with its reference and conditions.
-    groups : pandas.Series or None
-        Each node's population, or each grouped node's group from a table.
-    group_statistics : pandas.DataFrame or None
-        As `nodes`, with a row per sample and group.
     distributions : pandas.DataFrame or None
         A row per sample and antibody, with its percentiles.
     """
@@ -53,8 +56,8 @@ class Run:
     node_statistics: Statistics = field(repr=False)
     diagnostics: pd.DataFrame = field(repr=False)
     design: pd.DataFrame | None = field(default=None, repr=False)
-    groups: pd.Series | None = field(default=None, repr=False)
-    group_statistics: pd.DataFrame | None = field(default=None, repr=False)
+    grouping: Grouping | None = field(default=None, repr=False)
+    level_values: pd.DataFrame | None = field(default=None, repr=False)  # by sample: the populations, then the parents
     distributions: pd.DataFrame | None = field(default=None, repr=False)
     name: str = ""  # of its folder
 
@@ -91,6 +94,92 @@ class Run:
         if self.model is None:
             raise InputError("This run matched clusters that were given to it, so it has no SPADE tree.")
         return self.model
+
+    @property
+    def groups(self) -> pd.Series | None:
+        """Each node's population, or each grouped node's group from a table."""
+        return self.grouping and self.grouping.groups
+
+    @property
+    def hierarchy(self) -> pd.Series:
+        """The parent of every population and of every parent, or ``""`` at the top."""
+        return self._grouping().hierarchy
+
+    @cached_property
+    def level_statistics(self) -> pd.DataFrame:
+        """As `nodes`, with a row per sample and name in the hierarchy, and with ``percent_of_parent``."""
+        assert self._grouping() and self.level_values is not None
+        counts = self.level_counts
+        of_parents = counts.reindex(self.hierarchy).fillna(self.totals).set_axis(counts.index)
+        shares = (100 * counts / of_parents.where(of_parents > 0)).loc[self.level_values["group"].unique()]
+        return self.level_values.assign(percent_of_parent=shares.to_numpy().T.ravel())
+
+    @cached_property
+    def group_statistics(self) -> pd.DataFrame | None:
+        """The same of the populations alone."""
+        if self.grouping is None:
+            return None
+        table = self.level_statistics
+        return table[table["group"].isin(self.grouping.leaves)].reset_index(drop=True)
+
+    @cached_property
+    def level_counts(self) -> pd.DataFrame:
+        """Events by name in the hierarchy (rows) and sample (columns)."""
+        by_node = self.counts.to_numpy()
+        rows = [by_node[np.array(nodes) - 1].sum(axis=0) for nodes in self._grouping().members.values()]
+        return pd.DataFrame(rows, self.hierarchy.index, self.samples)
+
+    @cached_property
+    def levels(self) -> pd.DataFrame:
+        """As `populations`, with a row for every name in the hierarchy, each followed by those below it."""
+        grouping = self._grouping()
+        depths = pd.Series({name: len(path) for name, path in grouping.paths.items()})
+        parts = [self.populations]
+        for depth in range(1, depths.max()):
+            at_depth = grouping.groups.map(lambda leaf, depth=depth: grouping.paths[leaf][:depth][-1])
+            parents = [name for name in grouping.parents if depths[name] == depth]
+            parts.append(self.describe_groups(at_depth, are_parents=True).loc[parents])
+        table = pd.concat(parts).loc[self.hierarchy.index].drop(columns="number")
+        of_parents = table["events"].reindex(self.hierarchy).fillna(self.totals.sum()).to_numpy()
+        table = table.assign(percent_of_parent=100 * table["events"] / np.maximum(of_parents, 1))
+        return pd.concat([self.hierarchy, depths.rename("level"), table], axis=1).rename_axis("group")
+
+    def events_in(self, population: str, sample: str) -> Array:
+        """Whether each event of a sample is in a population, or in any below it.
+
+        Parameters
+        ----------
+        population
+            Any name in the hierarchy.
+        sample
+            The sample's name, file name or path.
+        """
+        nodes = self._grouping().members[self.find_population(population)]
+        return np.isin(self.nodes_of_events[self.samples.index(self.find_sample(sample))], nodes)
+
+    def events_of_source(self, population: str, source: Source) -> Array:
+        """The same for any sample. One that is not the run's own, or whose labels it lacks, is labelled now.
+
+        :meta private:
+        """
+        [sample] = extend_recipe(
+            replace(self.recipe, gate=matrices_of(self.recipe.gate)), [source], Reading(gate="none")
+        ).inputs
+        fingerprints = self.diagnostics.get("fingerprint", pd.Series())
+        own = fingerprints.index[fingerprints == sample.fingerprint]
+        if len(own) and not isinstance(self.nodes_of_events, UnwrittenLabels):
+            return self.events_in(population, own[0])
+        nodes = gc.apply_tree(self, source, groups=None).labels[0]
+        return np.isin(nodes, self._grouping().members[self.find_population(population)])
+
+    def find_population(self, typed: str) -> str:
+        """The run's name for a population or a parent, in any letter case."""
+        names = list(self.hierarchy.index)
+        if found := [name for name in names if name == typed] or [
+            name for name in names if meaning(name) == meaning(typed)
+        ]:
+            return str(found[0])
+        raise InputError(f'The run has no population "{typed}". It has {some_of(names)}.')
 
     @property
     def totals(self) -> pd.Series:
@@ -151,28 +240,37 @@ class Run:
 
     @cached_property
     def populations(self) -> pd.DataFrame:
-        """A row per population: its number in labelled copies, and its nodes, events, percent and stability."""
+        """A row per population: its number in labelled copies, and its nodes, events, percent and stability.
+
+        ``samples`` is the number that it rests on: 1 if all its cells are from one, and n if n have it equally often.
+        """
         return self.describe_groups(self._groups())
 
-    def describe_groups(self, groups: pd.Series) -> pd.DataFrame:
+    def describe_groups(self, groups: pd.Series, *, are_parents: bool = False) -> pd.DataFrame:
         """The table of `populations` for other groups of nodes.
 
         Parameters
         ----------
         groups
             Each grouped node's group, such as `suggest_groups` gives.
+        are_parents
+            Whether each group is meant to hold several populations, which then does not lower its stability.
         """
         codes, names = pd.factorize(groups)
         of_node = np.full(self.k, len(names))  # the nodes in no group count as one more
         of_node[groups.index - 1] = codes
         by_node = self.counts.sum(axis=1).to_numpy()
         events = np.bincount(of_node, by_node)[: len(names)].astype(np.int64)
+        shares = (self.counts / self.totals.clip(lower=1)).groupby(of_node).sum().to_numpy()[: len(names)]
         table = {
             "number": np.arange(1, len(names) + 1),
             "nodes": np.bincount(codes),
             "events": events,
             "percent": 100 * events / self.totals.sum(),
-            "stability": self.model.tree.stability(of_node)[: len(names)] if self.model else np.nan,
+            "stability": self.model.tree.stability(of_node, are_parents=are_parents)[: len(names)]
+            if self.model
+            else np.nan,
+            "samples": np.square(shares.sum(axis=1)) / np.maximum(np.square(shares).sum(axis=1), 1e-300),
         }
         return pd.DataFrame(table, pd.Index(names, name="group"))
 
@@ -230,6 +328,10 @@ class Run:
         """Whether the run's design gives any sample a reference, for fold changes."""
         return self.design is not None and bool(self.design["reference"].any())
 
+    def suggest_grouping(self, count: int | None) -> Grouping:
+        """:meta private:"""
+        return self.fitted().suggest_grouping(count)
+
     def suggest_groups(self, count: int | Literal["auto"] = "auto") -> pd.Series:
         """Each node's population, named by its markers. Each is one piece of the tree, and the numbers nest.
 
@@ -281,9 +383,12 @@ class Run:
         return pd.DataFrame(values, pd.RangeIndex(1, self.k + 1, name="node"), self.samples)
 
     def _groups(self) -> pd.Series:
-        if self.groups is None:
+        return self._grouping().groups
+
+    def _grouping(self) -> Grouping:
+        if self.grouping is None:
             raise InputError("The run was given no groups.")
-        return self.groups
+        return self.grouping
 
     @cached_property
     def _finder(self) -> SampleFinder:

@@ -43,7 +43,7 @@ class NodeFinder(Protocol):
 
 
 def label_sample(sample: Values, nodes: NodeFinder | Array, groups: Array, engine: Backend) -> LabelledSample:
-    """`nodes` finds each event's label, or holds it. `groups` has the group of each label from 0: from 1, or 0."""
+    """`nodes` finds each event's label, or holds it. `groups` is [level, label], as `Grouping.levels` gives it."""
     if engine.takes_device_arrays and runs_on_device(list(sample.transforms.values())):
         try:
             return _label(engine.xp.asarray(sample.linear), sample, nodes, groups, engine)
@@ -66,14 +66,14 @@ def _label(linear: Array, sample: Values, nodes: NodeFinder | Array, groups: Arr
         inside = slice(None) if kept is None else kept[rows]
         scaled = apply_transforms(loops.take_columns(linear[rows][inside], columns), transforms)
         if tree is None:
-            return loops.moment_sums(scaled, labels[rows][inside], len(groups)), 0
+            return loops.moment_sums(scaled, labels[rows][inside], groups.shape[1]), 0
         found, distances = tree.upsample(scaled, engine, curves)
         labels[rows][inside] = found
-        return loops.moment_sums(scaled, found, len(groups)), (distances > tree.far_distance).sum()
+        return loops.moment_sums(scaled, found, groups.shape[1]), (distances > tree.far_distance).sum()
 
     run_length = (RUN_VALUES if xp is np else DEVICE_RUN_VALUES) // len(columns)
     runs = list(slices(len(linear), max(run_length, EVENTS_PER_REFERENCE * len(tree.references) if tree else 0)))
-    moments = xp.zeros((2, len(groups), len(columns)))
+    moments = xp.zeros((2, groups.shape[1], len(columns)))
     far_events = xp.zeros((), np.int64)
     for some in slices(len(runs), RUNS_TOGETHER):
         for sums, far in thread_map(label_run, runs[some]) if xp is np else map(label_run, runs[some]):
@@ -82,7 +82,7 @@ def _label(linear: Array, sample: Values, nodes: NodeFinder | Array, groups: Arr
 
     middles, sizes = loops.middle_values(linear, columns, labels, groups)
     labels = to_host(labels)
-    counts = np.bincount(labels, minlength=len(groups))
+    counts = np.bincount(labels, minlength=groups.shape[1])
     return LabelledSample(
         labels, int(far_events), Summary.of(counts, to_host(moments), middles, sizes, groups, transforms)
     )

@@ -6,6 +6,7 @@ finds the nearest value on each side of it. Nothing is moved, and ties, such as 
 search sooner. NumPy's selection, by contrast, falls back on a slow sort when most values are equal.
 """
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -38,29 +39,36 @@ INFINITY = np.float32(np.inf)
 
 def middle_values(table: Array, columns: Array, labels: Array, groups: Array) -> tuple[Array, Array]:
     table = read_only(np.ascontiguousarray(table))
-    count = len(groups) - 1
-    by_group = np.argsort(groups[1:], kind="stable") + 1
+    count = groups.shape[1] - 1
+    by_group = np.lexsort(groups[::-1, 1:]) + 1
     places = np.append(0, by_group.argsort() + 1).astype(np.uint16)[labels]
     order = np.argsort(places, kind="stable")
     stops = np.cumsum(np.bincount(places, minlength=count + 1))
     middles = np.full((2, count + groups.max(), len(columns)), np.nan, np.float32)
     sizes = np.zeros(middles.shape[1:], np.int64)
 
-    def describe(part: tuple[int, int, int, slice]) -> None:
-        group, first, last, some = part
+    levels = groups[:, by_group]
+    spans = []  # of each group: its row, and where its labels start and stop in `by_group`
+    for level in levels:
+        codes, starts, lengths = np.unique(level, return_index=True, return_counts=True)
+        spans += [
+            (count + code - 1, start, start + length)
+            for code, start, length in zip(codes, starts, lengths, strict=True)
+            if code
+        ]
+    every = np.array([*((label - 1, at, at + 1) for at, label in enumerate(by_group)), *spans])
+
+    def describe(part: tuple[int, int, slice]) -> None:
+        first, last, some = part
         values = _by_marker(table, order[stops[first] : stops[last]], columns[some])
-        borders = stops[first : last + 1] - stops[first]
-        runs = np.column_stack([by_group[first:last] - 1, borders[:-1], borders[1:]])
-        if group:
-            runs = np.vstack([runs, [count + group - 1, 0, borders[-1]]])
+        inside = every[(every[:, 1] >= first) & (every[:, 2] <= last)]
+        runs = np.column_stack([inside[:, 0], stops[inside[:, 1:]] - stops[first]])
         _middles_of_runs(values, runs, some.start, middles, sizes)
 
-    borders = np.searchsorted(groups[by_group], np.arange(groups.max() + 2))
-    runs = [(0, place, place + 1) for place in range(borders[1])]  # a label in no group is on its own
-    runs += [(group, borders[group], borders[group + 1]) for group in range(1, len(borders) - 1)]
+    is_start = (np.diff(levels[0], prepend=-1) != 0) | (levels[0] == 0)  # a label in no group is on its own
     parts = [
-        (group, first, last, some)
-        for group, first, last in runs
+        (first, last, some)
+        for first, last in pairwise([*np.flatnonzero(is_start), count])
         if stops[last] > stops[first]
         for some in slices(len(columns), COPIED_VALUES // (stops[last] - stops[first]))
     ]

@@ -10,7 +10,8 @@ from typing import Any
 
 from gpucyto.io.spillover import Spectra
 from gpucyto.preprocess.gates.axes import Axis, AxisScale
-from gpucyto.preprocess.gates.choice import Gate
+from gpucyto.preprocess.gates.choice import Gate, matrices_of
+from gpucyto.preprocess.gates.earlier_run import EarlierRun
 from gpucyto.preprocess.gates.expression import Expression
 from gpucyto.preprocess.gates.gating_file import MAX_BYTES, GatingFile
 from gpucyto.preprocess.gates.strategy import (
@@ -44,6 +45,8 @@ PARTS = {
 
 
 def gate_to_json(gate: Gate | None) -> dict[str, Any] | None:
+    if isinstance(gate, EarlierRun):
+        return {"run": gate.name, "population": gate.population, "matrices": gate_to_json(gate.matrices)}
     if not isinstance(gate, GatingFile):
         return {"expression": gate.text} if gate else None
     parts = {"samples": _to_json(gate.samples), "common": _to_json(gate.common)}
@@ -55,6 +58,8 @@ def gate_from_json(saved: Mapping[str, Any] | None) -> Gate | None:
         return None
     if "expression" in saved:
         return Expression.parse(saved["expression"])
+    if "run" in saved:
+        return EarlierRun(saved["population"], saved["run"], matrices_of(gate_from_json(saved["matrices"])))
     if "content" in saved:
         return _from_format_2(saved)
     samples = _from_json(saved["samples"])

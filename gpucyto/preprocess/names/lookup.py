@@ -18,7 +18,8 @@ SYNONYMS = (
     "CD45R B220, CD56 NCAM, CD62L LSelectin, CD117 cKit, CD127 IL7Ra, CD134 OX40, CD137 41BB, CD152 CTLA4, "
     "CD154 CD40L, CD183 CXCR3, CD184 CXCR4, CD185 CXCR5, CD192 CCR2, CD194 CCR4, CD195 CCR5, CD196 CCR6, "
     "CD197 CCR7, CD223 LAG3, CD274 PDL1, CD278 ICOS, CD279 PD1, CD294 CRTH2, CD314 NKG2D, CD326 EpCAM, "
-    "CD335 NKp46, CD366 TIM3, TCRgd gdTCR"
+    "CD335 NKp46, CD366 TIM3, TCRgd gdTCR, "
+    "CD303 BDCA2, CD317 PDCA1, CD170 SiglecF, TCRVa7.2 Va7.2, TCRb TCRbeta, FceRIa FceRI, CD161 KLRB1, MHCII MHC2"
 )
 USUAL_NAME = {simple(other): simple(usual) for usual, other in map(str.split, SYNONYMS.split(", "))}
 
@@ -83,6 +84,18 @@ def look_alike(first: str, second: str) -> bool:
         for other in _spellings(second)
         for shorter, longer in [sorted((one, other), key=len)]
     )
+
+
+def place_of_marker(typed: str, markers: Sequence[str]) -> int | None:
+    """Under any of its names. CD8 is also CD8a, and CD3 is CD3e."""
+    wanted = _spellings(typed.strip())
+    chains = {name + letter for name in wanted for letter in "ae"} | {
+        re.sub(r"(?<=\d)[ae]$", "", name) for name in wanted
+    }
+    exact = [at for at, marker in enumerate(markers) if simple(marker) == simple(typed)]
+    chains = {name for name in chains if re.fullmatch(r"cd(3|8|16)[ae]?", name)}
+    known = [at for names in (wanted, chains) for at, marker in enumerate(markers) if names & _spellings(marker)]
+    return next(iter(exact + known), None)
 
 
 def how_to_rename(old: str, new: str) -> str:

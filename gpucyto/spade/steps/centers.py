@@ -13,17 +13,22 @@ import numpy as np
 
 from gpucyto.engine.arrays import Array, distinct_rows
 from gpucyto.engine.backend import Backend
+from gpucyto.engine.ward import ward_clusters
 from gpucyto.errors import InputError
 from gpucyto.populations.clusters import cluster_sums, commonest, move_to_means, nearest_center
 
 KMEANS_STEPS = 8  # twice as many, of either kind, gain almost nothing
 BORDER_STEPS = 10
+CLUSTERED_CELLS = 5000  # of a type, which its first centres are made from
 
 
-def refine_centers(centers: Array, cells: Array, populations: Array, engine: Backend) -> Array:
+def refine_centers(
+    centers: Array, cells: Array, populations: Array, engine: Backend, node_populations: Array | None = None
+) -> Array:
     """Centres of which each is the nearest to at least one of the cells. `populations` are those of the cells."""
     k = len(centers)
-    node_populations = commonest(nearest_center(cells, centers, engine)[0], populations, k)
+    if node_populations is None:
+        node_populations = commonest(nearest_center(cells, centers, engine)[0], populations, k)
     for _ in range(KMEANS_STEPS):
         _, rightful = _nearest_and_rightful(cells, populations, centers, node_populations, engine)
         centers = move_to_means(centers, cells, rightful, engine)
@@ -35,6 +40,22 @@ def refine_centers(centers: Array, cells: Array, populations: Array, engine: Bac
         sizes = np.bincount(rightful, minlength=k) + np.bincount(nearest[misplaced], minlength=k)
         centers = (centers + (pull - push) / np.maximum(sizes, 1)[:, None]).astype(np.float32)
     return fill_empty_nodes(centers, cells, engine)
+
+
+def centers_of_types(cells: Array, types: Array, k: int, engine: Backend) -> Array:
+    """Each type gets a node, and more in proportion to the root of its size. Types are numbered from 0."""
+    members = [cells[types == code][:CLUSTERED_CELLS] for code in range(types.max() + 1)]
+    room = np.array([len(distinct_rows(own)[0]) for own in members])
+    weights = np.sqrt(np.bincount(types))
+    counts = np.ones(len(members), np.int64)
+    while counts.sum() < k and (counts < room).any():
+        counts[np.where(counts < room, weights / (counts + 0.5), 0).argmax()] += 1
+    parts = []
+    for own, count in zip(members, counts, strict=True):
+        parts.append(move_to_means(own[:count], own, ward_clusters(own, int(count), backend=engine) - 1, engine))
+    owners = np.repeat(np.arange(len(counts)), counts)
+    centers = refine_centers(np.concatenate(parts), cells, types, engine, owners)
+    return fill_empty_nodes(np.resize(centers, (k, cells.shape[1])), cells, engine)  # copies are moved to other cells
 
 
 def fill_empty_nodes(centers: Array, cells: Array, engine: Backend) -> Array:

@@ -19,7 +19,7 @@ from scipy.sparse.csgraph import breadth_first_order
 
 from gpucyto.engine.arrays import Array
 from gpucyto.engine.backend import Backend, Metric
-from gpucyto.populations.clusters import weighted_means
+from gpucyto.populations.clusters import renumber, weighted_means
 
 DISCOUNT = 0.5  # of contacts, for each edge from a population's hub; 0.4 to 0.6 did as well
 
@@ -29,26 +29,36 @@ def distance_tree(centers: Array, root: int, engine: Backend) -> Array:
     return cheapest_tree(engine.pairwise(centers, centers, Metric.MANHATTAN), root)
 
 
-def contact_tree(centers: Array, contacts: Array, populations: Array, root: int, engine: Backend) -> Array:
-    """The tree of contacts, in which each population, numbered from 0, is one piece. One marker gives a chain."""
+def contact_tree(centers: Array, contacts: Array, levels: Array, root: int, engine: Backend) -> Array:
+    """The tree of contacts. One marker gives a chain.
+
+    `levels` is [depth, node]: each node's group, from the lineages down to the populations. Every group is one piece.
+    """
     if centers.shape[1] == 1:
         return _chain(centers[:, 0], root)
-    members = [np.flatnonzero(populations == population) for population in range(populations.max() + 1)]
-    edges = []
-    for nodes in members:
-        inside = contacts[np.ix_(nodes, nodes)]
+    return _parents(
+        np.array(_edges_of(np.arange(len(centers)), levels, centers, contacts, engine), np.int64).reshape(-1, 2), root
+    )
+
+
+def _edges_of(nodes: Array, levels: Array, centers: Array, contacts: Array, engine: Backend) -> list[tuple[int, int]]:
+    """Of the tree of some nodes: those inside each of their groups at the first level, and those between the groups."""
+    inside = contacts[np.ix_(nodes, nodes)]
+    if not len(levels):
         hub = int((inside.sum(axis=1) - inside.diagonal()).argmax())
         parents = cheapest_tree(_edge_costs(centers[nodes], centers[nodes], inside, engine), hub, DISCOUNT)
-        edges += [(nodes[child], nodes[parent]) for child, parent in enumerate(parents) if parent >= 0]
-
-    for population, other in enumerate(_population_tree(centers, contacts, populations, members, engine)):
+        return [(nodes[child], nodes[parent]) for child, parent in enumerate(parents) if parent >= 0]
+    groups = renumber(levels[0, nodes])
+    members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
+    edges = [edge for own in members for edge in _edges_of(nodes[own], levels[1:], centers, contacts, engine)]
+    for group, other in enumerate(_population_tree(centers[nodes], inside, groups, members, engine)):
         if other >= 0:
-            ours = members[population]
-            theirs = members[other]
+            ours = nodes[members[group]]
+            theirs = nodes[members[other]]
             costs = _edge_costs(centers[ours], centers[theirs], contacts[np.ix_(ours, theirs)], engine)
             row, column = divmod(int(costs.argmin()), len(theirs))
             edges.append((ours[row], theirs[column]))
-    return _parents(np.array(edges, np.int64).reshape(-1, 2), root)
+    return edges
 
 
 def cheapest_tree(costs: Array, root: int, discount: float = 1.0) -> Array:

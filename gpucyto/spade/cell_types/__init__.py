@@ -1,0 +1,1 @@
+"""Tables of cell types: the built-in ones, and reading any of them for a panel."""
