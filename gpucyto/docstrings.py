@@ -99,6 +99,11 @@ SHARED = {
             batch column, ``"sample"`` for each sample, or ``"none"``. ``"auto"`` aligns the batches if there is such a
             column, and with a saved tree also as its own samples were aligned. Statistics stay as measured.
     """,
+    "positive": """
+        positive
+            Names with expressions, such as ``{"CD69+": "CD69 > 2000"}``, in the units of a gate. Each node and
+            population gets the percent of its cells that pass, as ``percent_CD69+``. A saved tree keeps its own.
+    """,
     "design": """
         design
             A table with a row per ``file``. Its other columns, such as condition and subject, are for `compare`.

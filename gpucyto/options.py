@@ -16,6 +16,7 @@ type PathLike = str | os.PathLike[str]
 type Table = PathLike | pd.DataFrame
 type PanelTable = Table | Mapping[str, str]
 type GateLike = PathLike | gc.Run
+type Positive = Mapping[str, str] | Sequence[str]
 type Markers = Sequence[str | int] | Table
 type CellTypes = Literal["human", "mouse"] | Table | Mapping[str, str]
 type Cofactor = float | Mapping[str, float]

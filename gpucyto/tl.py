@@ -9,6 +9,8 @@ import pandas as pd
 
 from gpucyto.docstrings import documented
 from gpucyto.engine.arrays import Array
+from gpucyto.errors import InputError
+from gpucyto.io.design import read_design
 from gpucyto.io.sheets import is_sheet
 from gpucyto.options import (
     AlignName,
@@ -24,6 +26,7 @@ from gpucyto.options import (
     Markers,
     PanelTable,
     PathLike,
+    Positive,
     Preset,
     Table,
     TransformName,
@@ -40,12 +43,13 @@ from gpucyto.qfmatch.steps.dbm import dbm_clusters
 from gpucyto.runtime.job import RunOptions
 from gpucyto.spade.fit import run_spade
 from gpucyto.spade.steps.settings import Steps, Thinning, make_settings
+from gpucyto.study.aligning import aligned_batch
 from gpucyto.study.annotated import packed_run
 
 if TYPE_CHECKING:
     from anndata import AnnData
 
-__all__ = ["dbm", "match", "spade"]
+__all__ = ["align", "dbm", "match", "spade"]
 
 
 @documented
@@ -65,6 +69,7 @@ def spade(
     design: Design | None = None,
     groups: Groups | None = Default.groups,
     align: AlignName = Default.align,
+    positive: Positive | None = None,
     panel: PanelTable | None = None,
     transform: TransformName = Default.transform,
     cofactor: Cofactor | None = None,
@@ -105,6 +110,7 @@ def spade(
     {spade}
     {annotations}
     {align}
+    {positive}
     {reading}
     {workers}
 
@@ -129,9 +135,10 @@ def spade(
         preset, k, seed, thinning, Steps(exact_counts, pool_size, clustering, upsampling, tree), align
     )
     samples, rows = samples_of(adata, sample_key, layer)
-    reading = Reading(markers, panel, transform, cofactor, compensation, dataset, gate, gate_population)
+    reading = Reading(markers, panel, transform, cofactor, compensation, dataset, gate, gate_population, positive)
     batch = open_batch(samples, _with_classes(reading, adata))
     if use_rep is not None:
+        settings = replace(settings, align="none") if align == "auto" else settings  # it is used as it is
         batch = on_representation(batch, adata, use_rep, rows)
     if design is None and sample_key is not None:
         design = design_in_obs(
@@ -238,6 +245,71 @@ def match(
         "run": packed_run(template),
         **({"layer": layer} if layer else {}),
     }
+    return target if copy else None
+
+
+@documented
+def align(
+    adata: "AnnData",
+    *,
+    batch_key: str = "batch",
+    sample_key: str | None = None,
+    layer: str | None = None,
+    key_added: str = "aligned",
+    copy: bool = False,
+    markers: Markers | None = None,
+    panel: PanelTable | None = None,
+    transform: TransformName = Default.transform,
+    cofactor: Cofactor | None = None,
+    compensation: Table | None = None,
+    dataset: int | None = None,
+    gate: GateLike | None = None,
+    gate_population: str | None = None,
+    backend: BackendName = Default.backend,
+) -> "AnnData | None":
+    """Bring batches onto one scale, as `align_samples` does.
+
+    Parameters
+    ----------
+    adata
+        The events of all samples.
+    batch_key
+        The column of ``obs`` that names each event's batch.
+    sample_key
+        The column that names its sample. Each sample of a batch then counts alike, and the columns that are the same
+        throughout each sample serve as the design, with its controls and conditions.
+    {anndata}
+    {markers}
+    {reading}
+    {backend}
+
+    Returns
+    -------
+    AnnData or None
+        The copy, if one was asked for. ``obsm["X_" + key_added]`` has the aligned and transformed markers of all
+        events, and ``uns[key_added]["markers"]`` their names.
+
+    Examples
+    --------
+    >>> adata = anndata.AnnData(gc.datasets.simulate_events(4000, markers=6)[0], {"batch": np.arange(4000) % 2})
+    >>> gc.tl.align(adata)
+    >>> adata.obsm["X_aligned"].shape
+    (4000, 6)
+    """
+    reading = Reading(markers, panel, transform, cofactor, compensation, dataset, gate, gate_population)
+    samples, rows = samples_of(adata, sample_key or batch_key, layer)
+    design = design_in_obs(adata.obs, sample_key or batch_key)
+    if design is None or batch_key not in design:
+        raise InputError(f'obs["{batch_key}"] must exist, and be the same throughout each sample.')
+    design = design.drop(columns=sample_key or [], errors="ignore").rename(columns={batch_key: "batch"})
+    batch = open_batch(samples, reading)
+    batch = aligned_batch(
+        batch, read_design(design[["batch", *design.columns.drop("batch")]], batch.paths), "auto", backend
+    )
+    points = [batch.recipe.apply(replace(sample, gate=None)).points for sample in batch.inputs]
+    target = adata.copy() if copy else adata
+    target.obsm[f"X_{key_added}"] = np.concatenate(points)[rows.argsort()]
+    target.uns[key_added] = {"markers": list(batch.recipe.markers)}
     return target if copy else None
 
 

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from gpucyto.cli import benchmark, inspect, match, spade
+from gpucyto.cli import align, benchmark, inspect, match, spade
 from gpucyto.cli.demo import demo
 from gpucyto.cli.options import EVERYDAY, HEADINGS
 from gpucyto.errors import BackendError, GpucytoWarning, InputError
@@ -48,6 +48,7 @@ for command in (
     spade.regroup,
     spade.compare,
     spade.plot,
+    align.align,
     match.match,
     match.distances,
     inspect.doctor,

@@ -34,6 +34,9 @@ Groups = Annotated[
     str, option(EVERYDAY, "The populations: auto, none, a number, or a table of nodes or of new names.", "N|TABLE")
 ]
 Align = Annotated[AlignName, option(EVERYDAY, "Take drift out by batch or by sample. auto: by the design's batches.")]
+Positive = Annotated[
+    list[str] | None, option(EVERYDAY, 'Count cells, as in "CD69+: CD69 > 2000". It may be repeated.', "TEXT")
+]
 Gate = Annotated[
     str | None,
     option(
@@ -121,6 +124,12 @@ def running(
     with dask_client(workers, gpus, scheduler) as client:
         yield RunningKeywords(backend=backend, client=client, progress=True, out=out, figures=figures)
     print(f"The results are in {out}")
+
+
+def named(expressions: list[str] | None) -> dict[str, str] | None:
+    """A name may stand before each, with a colon and a space."""
+    parts = (text.rpartition(": ") for text in expressions or ())
+    return {name or text: text for name, _, text in parts} or None
 
 
 def listed(markers: str | None) -> str | None:

@@ -25,6 +25,7 @@ def spade(
     gate: o.Gate = None,
     gate_population: o.GatePopulation = None,
     align: o.Align = Default.align,
+    positive: o.Positive = None,
     figures: o.Figures = Default.figures,
     label_files: o.LabelFiles = Default.label_files,
     panel: o.Panel = None,
@@ -77,6 +78,7 @@ def spade(
             design=design,
             groups=o.groups_from(groups),
             align=align,
+            positive=o.named(positive),
             radius_multiple=radius_multiple,
             radius_cap=radius_cap,
             outlier_percentile=outlier_percentile,
@@ -105,6 +107,7 @@ def apply(
     gate: o.Gate = None,
     gate_population: o.GatePopulation = None,
     align: o.Align = Default.align,
+    positive: o.Positive = None,
     figures: o.Figures = Default.figures,
     label_files: o.LabelFiles = Default.label_files,
     panel: o.Panel = None,
@@ -126,6 +129,7 @@ def apply(
             design=design,
             groups=o.groups_from(groups),
             align=align,
+            positive=o.named(positive),
             label_files=label_files,
             **reading,
             **running,
@@ -171,10 +175,26 @@ def regroup(
 def compare(
     run: Annotated[Path, Argument(help="The folder of a finished run.", show_default=False)],
     by: Annotated[str, Option(help="The column of the design that holds the conditions.", metavar="NAME")],
-    reference: Annotated[str, Option(help="The condition that effects are measured from.", metavar="TEXT")],
     out: Annotated[Path, Option(help="A new or empty folder.", metavar="DIR")],
-    condition: Annotated[str | None, Option(help="The other one, if there are more than two.", metavar="TEXT")] = None,
-    paired_by: Annotated[str | None, Option(help="The column of subjects who are in both.", metavar="NAME")] = None,
+    reference: Annotated[
+        str | None, Option(help="The condition that effects are measured from.", metavar="TEXT")
+    ] = None,
+    condition: Annotated[str | None, Option(help="The one to test. Default: all others.", metavar="TEXT")] = None,
+    subject: Annotated[
+        str | None, Option(help="The column of subjects, or none. Default: by its name.", metavar="NAME")
+    ] = None,
+    paired_by: Annotated[
+        str | None, Option(help="The same, but only those in both conditions.", metavar="NAME")
+    ] = None,
+    adjust: Annotated[
+        str | None, Option(help="Columns to adjust for, beside the batch. none: not that.", metavar="LIST")
+    ] = None,
+    trend: Annotated[bool, Option("--trend", help="Test the slope over numbers, such as doses.")] = False,
+    differs_by: Annotated[
+        str | None, Option(help="Test how the change differs between these arms.", metavar="NAME")
+    ] = None,
+    of: Annotated[Literal["sample", "parent"], Option(help="What abundance is a share of.")] = "sample",
+    totals: Annotated[str | None, Option(help="The column of counted cells, to test numbers.", metavar="NAME")] = None,
     design: Annotated[Path | None, Option(help="Default: the run's own.", metavar="TABLE")] = None,
     by_node: Annotated[bool, Option("--by-node", help="Test nodes instead of populations.")] = False,
     markers: Annotated[
@@ -185,7 +205,7 @@ def compare(
     ] = Default.least_events,
     figures: o.Figures = Default.figures,
 ) -> None:
-    """Test the populations' abundance and markers between two conditions."""
+    """Test the populations' abundance and markers between conditions."""
     print(
         gc.compare(
             run,
@@ -193,6 +213,12 @@ def compare(
             reference=reference,
             condition=condition,
             paired_by=paired_by,
+            subject=subject,
+            adjust=adjust,
+            trend=trend,
+            differs_by=differs_by,
+            of=of,
+            totals=totals,
             design=design,
             by_node=by_node,
             markers=markers,

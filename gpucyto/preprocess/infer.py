@@ -7,8 +7,8 @@ from numbers import Integral
 from gpucyto.errors import InputError, check_integer, warn
 from gpucyto.io.sheets import is_sheet
 from gpucyto.io.sources import Source
-from gpucyto.options import Cofactor, Default, GateLike, Markers, PanelTable, Table, TransformName
-from gpucyto.preprocess.gates.choice import matrices_of, parse_gate
+from gpucyto.options import Cofactor, Default, GateLike, Markers, PanelTable, Positive, Table, TransformName
+from gpucyto.preprocess.gates.choice import matrices_of, parse_gate, parse_positive
 from gpucyto.preprocess.gates.earlier_run import EarlierRun
 from gpucyto.preprocess.inspection import Inspected, batch_of, inspect_samples, measured_markers, typical_width
 from gpucyto.preprocess.names.columns import line_up
@@ -33,6 +33,7 @@ class Reading:
     dataset: int | None = None
     gate: GateLike | None = None
     gate_population: str | None = None
+    positive: Positive | None = None
 
     @property
     def is_default(self) -> bool:
@@ -72,9 +73,10 @@ def infer_recipe(sources: Sequence[Source], reading: Reading, label_columns: Seq
         reasons={"markers": _why_these_markers(reading, panel), "transforms": _why_this_scale(samples, request)},
         left_out=panels.left_out(markers, "not among the chosen markers" if typed else "not in every sample"),
         gate=gate,
+        positive=parse_positive(reading.positive),
     )
     are_transformed = [looks and request.is_automatic for looks in looks_transformed]
-    return batch_of(recipe, samples, are_transformed, gate_units=recipe.transforms)
+    return batch_of(recipe, samples, are_transformed, gate_units=recipe.transforms, positive_units=recipe.transforms)
 
 
 def name_columns(

@@ -59,11 +59,15 @@ class Inspected:
 
 
 def batch_of(
-    recipe: Recipe, samples: Sequence[Inspected], are_transformed: Sequence[bool], gate_units: Mapping[str, Transform]
+    recipe: Recipe,
+    samples: Sequence[Inspected],
+    are_transformed: Sequence[bool],
+    gate_units: Mapping[str, Transform],
+    positive_units: Mapping[str, Transform],
 ) -> Batch:
     """The samples without their probes. The gate is tried on those first.
 
-    `gate_units` are the transforms of the samples that the gate's numbers were meant for.
+    The units are the transforms of the samples that the numbers in the gate and in `positive` were meant for.
     """
     inputs = []
     shown = []
@@ -73,12 +77,16 @@ def batch_of(
         own = Input(source, sample.measured, sample.antibodies, sample.compensation, is_transformed)
         markers = probe[:, [own.columns[name] for name in recipe.markers]]
         own = replace(own, fingerprint=f"e{xxhash.xxh3_64_hexdigest(markers.tobytes(), seed=source.size)}")
+        positive = [expression.for_sample(source, sample.columns) for expression in recipe.positive.values()]
+        own = replace(own, positive=tuple(positive))
+        for expression, bound in zip(recipe.positive.values(), positive, strict=True):
+            _check_units(recipe, own, bound, positive_units, f'expression "{expression}"')
         if isinstance(recipe.gate, EarlierRun):
             given = recipe.gate.for_sample(sample.source)
             own = replace(own, gate=given, expected_share=given.share)
         elif recipe.gate:
             gate = _gate_of(recipe.gate, sample)
-            _check_units(recipe, own, gate, gate_units)
+            _check_units(recipe, own, gate, gate_units, f'gate "{recipe.gate}"')
             linear = sample.compensation.apply(probe)
             kept = gate.keeps(probe, linear)
             own = replace(own, gate=gate, expected_share=max(int(kept.sum()), 0.5) / len(kept))
@@ -132,15 +140,15 @@ def _gate_of(gate: Expression | GatingFile, sample: Inspected) -> SampleExpressi
 
 
 def _check_units(
-    recipe: Recipe, sample: Input, gate: SampleExpression | SampleGates, gate_units: Mapping[str, Transform]
+    recipe: Recipe, sample: Input, cut: SampleExpression | SampleGates, units: Mapping[str, Transform], what: str
 ) -> None:
     """Values that take another transform to reach the same scale are in other units."""
     for name, transform in recipe.transforms_of(sample).items():
-        if sample.columns[name] in gate.columns and gate_units.get(name, transform) != transform:
+        if sample.columns[name] in cut.columns and units.get(name, transform) != transform:
             raise InputError(
-                f'The gate "{recipe.gate}" does not fit {sample.source}, which holds {name} on another scale than '
-                "the samples that the gate is for. Give files like those, a gate in this file's own units, or the "
-                'gate "none" if it is already gated.'
+                f"The {what} does not fit {sample.source}, which holds {name} on another scale than the samples that "
+                "it is for. Give files like those, or numbers in this file's own units. "
+                'A file that is already gated takes the gate "none".'
             )
 
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from gpucyto.errors import InputError
 from gpucyto.io.sources import Source
-from gpucyto.preprocess.gates.choice import matrices_of, parse_gate
+from gpucyto.preprocess.gates.choice import matrices_of, parse_gate, parse_positive
 from gpucyto.preprocess.infer import Reading, name_columns
 from gpucyto.preprocess.inspection import Inspected, batch_of, inspect_samples, measured_markers
 from gpucyto.preprocess.names.panel import read_panel
@@ -49,10 +49,17 @@ def extend_recipe(saved: Recipe, sources: Sequence[Source], reading: Reading) ->
         reasons={"markers": "the tree's", "transforms": "the tree's" if request.is_automatic else "as asked"},
         left_out=panels.left_out(markers, "not among the tree's markers"),
         gate=gate,
+        positive=saved.positive if reading.positive is None else parse_positive(reading.positive),
     )
     may_skip = request.is_automatic and not saved.always_transforms
     are_transformed = [may_skip and each.scale.kind == "already transformed" for each in samples]
-    return batch_of(recipe, samples, are_transformed, gate_units=saved.transforms if reading.gate is None else {})
+    return batch_of(
+        recipe,
+        samples,
+        are_transformed,
+        gate_units=saved.transforms if reading.gate is None else {},
+        positive_units=saved.transforms if reading.positive is None else {},
+    )
 
 
 def _renamed(source: Source, saved: Recipe) -> Source:

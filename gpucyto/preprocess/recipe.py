@@ -17,7 +17,7 @@ from gpucyto.io.sources import Source
 from gpucyto.io.spillover import Spillover
 from gpucyto.preprocess.gates.choice import Gate, SampleGate
 from gpucyto.preprocess.gates.earlier_run import GivenEvents
-from gpucyto.preprocess.gates.expression import Expression
+from gpucyto.preprocess.gates.expression import Expression, SampleExpression
 from gpucyto.preprocess.gates.saved import describe_gate
 from gpucyto.preprocess.gates.view import GateView
 from gpucyto.preprocess.names.lookup import column_of
@@ -39,6 +39,7 @@ class Input:
     gate: SampleGate | None = None
     expected_share: float = 1.0  # of its events in the gate, going by a few
     fingerprint: str = ""  # of its size, and its markers in those few
+    positive: tuple[SampleExpression, ...] = ()  # those of the recipe
     curves: Curves | None = None  # which align the recipe's markers
     aligned_with: str = ""  # the batch whose curves those are
 
@@ -113,6 +114,7 @@ class Recipe:
     reasons: dict[str, str] = field(default_factory=dict)  # why the markers and the transforms are these
     left_out: dict[str, str] = field(default_factory=dict)  # why each other column is not among the markers
     gate: Gate | None = None
+    positive: dict[str, Expression] = field(default_factory=dict)  # whose passing cells are counted in each node
 
     def apply(self, sample: Input, *, exact: bool = False, may_keep_none: bool = False) -> Values:
         """Read, compensate, gate and transform a sample. With `exact`, `stored` keeps more digits than float32."""
@@ -213,6 +215,7 @@ class Batch:
             "markers": list(self.recipe.markers),
             "transforms": {marker: str(transform) for marker, transform in self.recipe.transforms.items()},
             "gate": describe_gate(self.recipe.gate),
+            "positive": {name: str(expression) for name, expression in self.recipe.positive.items()},
             "reasons": self.recipe.reasons,
             "left_out": self.recipe.left_out,
             "samples": {each.source.name: self._describe_sample(each) for each in self.inputs},

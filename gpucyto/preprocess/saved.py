@@ -9,6 +9,7 @@ import numpy as np
 from gpucyto.engine.arrays import Array
 from gpucyto.errors import check_choice, check_number, check_positive
 from gpucyto.io.spillover import Spillover
+from gpucyto.preprocess.gates.choice import parse_positive
 from gpucyto.preprocess.gates.saved import gate_from_json, gate_to_json
 from gpucyto.preprocess.recipe import Recipe
 from gpucyto.preprocess.scale.kinds import Scale, scale_of
@@ -29,6 +30,7 @@ def recipe_to_json(recipe: Recipe) -> dict[str, Any]:
         "compensation": compensation,
         "renamed": [[channel, in_file, marker] for (channel, in_file), marker in recipe.renamed.items()],
         "gate": gate_to_json(recipe.gate),
+        "positive": {name: str(expression) for name, expression in recipe.positive.items()},
         "reasons": recipe.reasons,
         "left_out": recipe.left_out,
     }
@@ -59,6 +61,7 @@ def recipe_from_json(saved: Mapping[str, Any]) -> Recipe:
         reasons=saved.get("reasons", {}),
         left_out=saved.get("left_out", {}),
         gate=gate_from_json(saved.get("gate")),
+        positive=parse_positive(saved.get("positive")),
     )
 
 

@@ -21,7 +21,7 @@ def finish_template(
         run = fitted.labelled(Annotations(design, "auto"), job)
     else:
         run = label_as_given(batch, matched.codes, matched.populations.names.tolist(), design, job)
-    finish_run(run, batch, job)
+    run = finish_run(run, fitted.batch if fitted else batch, job)
     if job.out and run.groups is not None:
         from gpucyto.qfmatch.output import write_matched  # Matplotlib takes a second to import
 

@@ -58,7 +58,7 @@ class Copies:
 
     def _path(self, sample: Input) -> Path:
         file = sample.source.file
-        stem = _file_stem(sample.source.name)
+        stem = file_stem(sample.source.name)
         if file is None or self.form == "parquet":
             return self.folder / "labels" / f"{stem}.{'parquet' if self.form == 'parquet' else 'csv'}"
         suffix = file.path.suffix if file.path.suffix.lower() in FCS_SUFFIXES else ".fcs"
@@ -110,10 +110,10 @@ class StoredLabels(Sequence[Array]):
         by_stem = {without_suffix(copy.name): copy for copy in copies}
         # Folders of formats 1 and 2 have fewer characters escaped.
         by_stem = {
-            _file_stem(re.sub(r"%(2F|5C|00|25)", lambda code: unquote(code[0]), stem)): copy
+            file_stem(re.sub(r"%(2F|5C|00|25)", lambda code: unquote(code[0]), stem)): copy
             for stem, copy in by_stem.items()
         } | by_stem
-        return cls.of_files([folder.absolute() / by_stem[_file_stem(name)] for name in samples])
+        return cls.of_files([folder.absolute() / by_stem[file_stem(name)] for name in samples])
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -132,6 +132,6 @@ class StoredLabels(Sequence[Array]):
         return copy.events[:, copy.channels.index(LABEL_CHANNEL)].astype(np.int32)
 
 
-def _file_stem(name: str) -> str:
+def file_stem(name: str) -> str:
     """A name from a mapping is any text. It must not lead out of the folder, or to a device of Windows."""
     return UNSAFE.sub(lambda character: f"%{ord(character[0]):02X}", name)

@@ -22,6 +22,7 @@ from gpucyto.options import (
     LabelFiles,
     PanelTable,
     PathLike,
+    Positive,
     Table,
     TransformName,
 )
@@ -47,6 +48,7 @@ def apply_tree(
     design: Design | None = None,
     groups: Groups | None = Default.groups,
     align: AlignName = Default.align,
+    positive: Positive | None = None,
     panel: PanelTable | None = None,
     transform: TransformName = Default.transform,
     cofactor: Cofactor | None = None,
@@ -73,6 +75,7 @@ def apply_tree(
     {samples}
     {annotations}
     {align}
+    {positive}
     {reading}
     {workers}
     {out}
@@ -90,7 +93,7 @@ def apply_tree(
     >>> gc.apply_tree(result, later).counts.sum().to_dict()
     {'donor1_stimulated': 2000}
     """
-    reading = Reading(None, panel, transform, cofactor, compensation, dataset, gate, gate_population)
+    reading = Reading(None, panel, transform, cofactor, compensation, dataset, gate, gate_population, positive)
     options = RunOptions(backend, client, progress, out, figures, label_files)
     model = tree.fitted() if isinstance(tree, Run) else tree if isinstance(tree, SpadeModel) else load_tree(tree)
     batch = open_later(samples, model.recipe, reading)

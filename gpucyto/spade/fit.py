@@ -29,6 +29,7 @@ from gpucyto.options import (
     Markers,
     PanelTable,
     PathLike,
+    Positive,
     Preset,
     Table,
     TransformName,
@@ -54,6 +55,7 @@ from gpucyto.study.labelling import Annotations, label_by_tree
 from gpucyto.study.output import finish_run
 from gpucyto.study.run import Run
 from gpucyto.study.stored import load_run
+from gpucyto.study.unnamed_batches import with_drift_flagged
 
 log = logging.getLogger("gpucyto")
 
@@ -70,6 +72,7 @@ def fit_spade(
     design: Design | None = None,
     groups: Groups | None = Default.groups,
     align: AlignName = Default.align,
+    positive: Positive | None = None,
     panel: PanelTable | None = None,
     transform: TransformName = Default.transform,
     cofactor: Cofactor | None = None,
@@ -107,6 +110,7 @@ def fit_spade(
     {spade}
     {annotations}
     {align}
+    {positive}
     {reading}
     {workers}
     {out}
@@ -133,7 +137,7 @@ def fit_spade(
         preset, k, seed, thinning, Steps(exact_counts, pool_size, clustering, upsampling, tree), align
     )
     options = RunOptions(backend, client, progress, out, figures, label_files)
-    reading = Reading(markers, panel, transform, cofactor, compensation, dataset, gate, gate_population)
+    reading = Reading(markers, panel, transform, cofactor, compensation, dataset, gate, gate_population, positive)
     return run_spade(open_batch(samples, reading), settings, options, design, groups, cell_types)
 
 
@@ -160,7 +164,8 @@ def run_spade(
             return load_run(options.out)
         fitted = fit_batch(batch, settings, annotations.design, job, definitions)
         _log_types(definitions, fitted.model)
-        return finish_run(fitted.labelled(annotations, job), fitted.batch, job)
+        run = fitted.labelled(annotations, job)
+        return finish_run(with_drift_flagged(run, batch) if settings.align == "auto" else run, fitted.batch, job)
 
 
 def _log_types(definitions: Sequence[Definition], model: SpadeModel) -> None:

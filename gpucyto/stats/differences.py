@@ -1,11 +1,9 @@
-"""Tests of abundance and of marker medians between two conditions. The unit is the sample, never the cell.
+"""Tests of shares and of medians. The unit is the subject, never the cell.
 
-Each is a t test: Welch's, or the paired one. Shares are tested as log(share + c). A pseudo-count for each sample would
-make rare populations look commoner in small files, so c is one share for all. It grows with the number of samples,
-which keeps the bias of the logarithm well under the standard error.
-
-Where a few small files all happen to lack a rare population, their variance is 0, and a t test would be sure of a
-difference. So a change in abundance must also exceed the noise of counting, and its p is the larger of the two.
+A value counts for less if it rests on few events. Shares are tested as log2(share + c). A pseudo-count for each sample
+would make rare populations look commoner in small files, so c is one share for all: half an event of a usual file, and
+more where the conditions differ in the size of their files, so that the logarithm's bias stays under the standard
+error. No variance is taken to be less than that of counting, which a few files that all lack a population would claim.
 """
 
 import warnings
@@ -15,86 +13,87 @@ import numpy as np
 import pandas as pd
 
 from gpucyto.engine.arrays import Array
-from gpucyto.stats.contrast import FEWEST_UNITS, Contrast
+from gpucyto.stats.contrast import FEWEST_SUBJECTS, Contrast
+from gpucyto.stats.linear import Estimates, Fit, estimates, fit
+
+HALF_WEIGHT_EVENTS = 50  # the median of so many is about as noisy as samples differ
+LEAST_SPREAD = 0.01  # the variance of log2 shares between samples, beyond counting, is taken to be at least this
+FEWEST_IN_FAMILY = 8  # a marker that is tested in fewer populations borrows from all markers
 
 
-def abundance_table(counts: pd.DataFrame, events: Array, contrast: Contrast) -> pd.DataFrame:
-    """A row for each row of `counts`, whose columns are the contrast's samples. `events` are those samples' totals."""
-    from scipy.stats import norm
+def share_table(
+    counts: Array, events: Array, rows: pd.DataFrame, contrast: Contrast, totals: Array | None = None
+) -> pd.DataFrame:
+    """`counts` and the `events` that they are shares of are [sample, test], with NaN for too few.
 
-    shares = counts.to_numpy().T / events[:, None]
-    offset = len(events) * np.mean(1 / events)
-    logs = contrast.by_unit(np.log(shares + offset))
-    reference, condition = (side.mean(axis=0) for side in logs)
+    `rows` names the tests. With the samples' `totals`, numbers of cells are tested in place of shares.
+    """
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of the tests that have no values
+        shares = counts / events
+        rarities = contrast.by_unit(1 / events)
+        usual = np.nansum(counts, axis=0) / np.nansum(events, axis=0)
+        by_side = [np.nanmean(rarities[side], axis=0) for both in contrast.sides.values() for side in both]
+        rarity = np.nanmean(rarities, axis=0)
+        unevenness = np.square((np.nanmax(by_side, axis=0) - np.nanmin(by_side, axis=0)) / (2 * rarity))
+        offsets = rarity * np.maximum(0.5, len(rarities) * unevenness)
+        values = contrast.by_unit(np.log2(shares + offsets) + (0 if totals is None else np.log2(totals)[:, None]))
+        counting = rarities * usual * (1 - usual) / np.square((usual + offsets) * np.log(2))
+        counting /= np.bincount(contrast.samples["unit"])[:, None]
 
-    usual = counts.to_numpy().sum(axis=1) / events.sum()
-    per_event = sum(side.mean() / len(side) for side in contrast.by_unit(1 / events[:, None]))
-    counting_error = np.sqrt(usual * (1 - usual) * per_event) / (usual + offset)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        p = np.maximum(_t_test(*logs, contrast), 2 * norm.sf(np.abs(condition - reference) / counting_error))
-
-    half_an_event = 0.5 / events.sum()  # keeps the ratio finite
-    ratio = (np.exp(condition) - offset + half_an_event) / (np.exp(reference) - offset + half_an_event)
-    percents = [100 * side.mean(axis=0) for side in contrast.by_unit(shares)]
-    table = {
-        counts.index.name: counts.index,
-        "effect": np.where(usual > 0, np.log2(ratio), np.nan),
-        "p": p,
-        "q": _q_values(p),
-        "percent_reference": percents[0],
-        "percent_condition": percents[1],
-    }
-    return pd.DataFrame(table)
-
-
-def marker_table(medians: Array, rows: pd.Index, markers: Sequence[str], contrast: Contrast) -> pd.DataFrame:
-    """A row for each of `rows` and each marker. `medians` is [sample, row, marker], with NaN for too few events."""
-    reference, condition = contrast.by_unit(medians.reshape(len(medians), -1))
-    if contrast.paired_by:
-        is_incomplete = np.isnan(reference + condition)
-        reference = np.where(is_incomplete, np.nan, reference)
-        condition = np.where(is_incomplete, np.nan, condition)
-    p = _t_test(reference, condition, contrast)
-    reference_mean, _, reference_units = _moments(reference)
-    condition_mean, _, condition_units = _moments(condition)
-    table = {
-        rows.name: rows.repeat(len(markers)),
-        "marker": np.tile(np.array(markers, object), len(rows)),
-        "effect": condition_mean - reference_mean,
-        "p": p,
-        "q": _q_values(p),
-        "median_reference": reference_mean,
-        "median_condition": condition_mean,
-        "n_reference": reference_units,
-        "n_condition": condition_units,
-    }
-    return pd.DataFrame(table)
+        plain = np.fmin(*fit(contrast.layout, values, np.ones(len(values))).variances[:, 0])
+        spread = np.fmax(np.nanmedian(plain - np.nanmean(counting, axis=0)), LEAST_SPREAD)
+        weights = 1 / (spread + counting)
+        fits = [fit(contrast.layout, values[:, [test]], weights[:, test]) for test in range(len(rows))]
+        least = np.nanmean(weights * counting, axis=0)
+    found = estimates(Fit(*np.concatenate(fits, axis=-1)), np.zeros(len(rows)), least)
+    found = Estimates(*np.where(usual > 0, found, np.nan))
+    return _table(rows, found, contrast.by_unit(100 * shares), "percent", contrast)
 
 
-def _t_test(reference: Array, condition: Array, contrast: Contrast) -> Array:
-    """The p of each column, or NaN if it has too few units or does not vary at all."""
-    from scipy.stats import mstats, ttest_ind_from_stats
-
-    if not reference.size:
-        return np.empty(0)
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of the columns that get NaN
-        if contrast.paired_by:
-            changes = condition - reference
-            _, sds, units = _moments(changes)
-            p = np.ma.filled(mstats.ttest_1samp(np.ma.masked_invalid(changes), 0).pvalue, np.nan)
-        else:
-            first = _moments(reference)
-            second = _moments(condition)
-            p = ttest_ind_from_stats(*first, *second, equal_var=False).pvalue
-            sds = first[1] + second[1]
-            units = np.minimum(first[2], second[2])
-    return np.where((units >= FEWEST_UNITS) & (sds > 1e-12), p, np.nan)
+def marker_table(
+    medians: Array, counts: Array, rows: pd.Index, markers: Sequence[str], contrast: Contrast
+) -> pd.DataFrame:
+    """`medians` is [sample, row, marker], with NaN for too few events, and `counts` is [sample, row]."""
+    values = contrast.by_unit(medians.reshape(len(medians), -1))
+    weights = 1 / (1 + HALF_WEIGHT_EVENTS / np.maximum(contrast.by_unit(counts), 1))
+    by_row = values.reshape(len(values), len(rows), -1)
+    fits = [fit(contrast.layout, by_row[:, row], weights[:, row]) for row in range(len(rows))]
+    families = np.tile(np.arange(len(markers)), len(rows)) * (len(rows) >= FEWEST_IN_FAMILY)
+    found = estimates(Fit(*np.concatenate(fits, axis=-1)), families)
+    names = pd.DataFrame(
+        {rows.name: rows.repeat(len(markers)), "marker": np.tile(np.array(markers, object), len(rows))}
+    )
+    return _table(names, found, values, "median", contrast)
 
 
-def _moments(values: Array) -> tuple[Array, Array, Array]:
-    """Each column's mean, SD and number of values, without NaN."""
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        return np.nanmean(values, axis=0), np.nanstd(values, axis=0, ddof=1), np.isfinite(values).sum(axis=0)
+def _table(rows: pd.DataFrame, found: Estimates, values: Array, what: str, contrast: Contrast) -> pd.DataFrame:
+    """A part for each effect. `values` is [unit, test]."""
+    subjects = contrast.layout.subjects
+    starts = np.flatnonzero(np.diff(subjects, prepend=-1))
+    is_known = np.isfinite(values)
+    filled = np.where(is_known, values, 0)
+    if contrast.layout.is_paired:
+        is_known &= np.add.reduceat(is_known, starts, dtype=np.int32)[subjects] > 1
+    parts = []
+    for at, (name, sides) in enumerate(contrast.sides.items()):
+        part = rows.assign(condition=name, **{column: each[at] for column, each in found._asdict().items()}, q=np.nan)
+        sizes = {}
+        for title, side in zip(("reference", "condition"), sides, strict=True):
+            known = is_known[side]
+            units = known.sum(axis=0)
+            part[f"{what}_{title}"] = (filled[side] * known).sum(axis=0, dtype=np.float64) / np.where(
+                units, units, np.nan
+            )
+            firsts = np.flatnonzero(np.diff(subjects[side], prepend=-1))
+            sizes[f"n_{title}"] = (
+                units if len(firsts) == len(known) else np.logical_or.reduceat(known, firsts).sum(axis=0)
+            )
+        part = part.assign(**sizes)
+        fewest = FEWEST_SUBJECTS if contrast.reference else 2
+        part.loc[np.minimum(*sizes.values()) < fewest, ["low", "high", "p"]] = np.nan
+        parts.append(part)
+    table = pd.concat(parts, ignore_index=True)
+    return table.assign(q=_q_values(table["p"].to_numpy()))
 
 
 def _q_values(p: Array) -> Array:

@@ -31,7 +31,7 @@ class Summary:
         `counts` and `moments` (see `host.moment_sums`) have a row for each label from 0, and `groups` gives its groups.
         `middles` and `sizes` are those of `host.middle_values`.
         """
-        sums, squares = (_with_groups(each, groups) for each in moments)
+        sums, squares = (with_groups(each, groups) for each in moments)
         with np.errstate(invalid="ignore", divide="ignore"):
             mean = sums / sizes
             variance = np.maximum(squares - sizes * mean**2, 0) / (sizes - 1)
@@ -39,7 +39,7 @@ class Summary:
         # A transform keeps the order, so the two middle values serve both scales.
         median = apply_transforms(middles.reshape(-1, len(transforms)), transforms).reshape(middles.shape).mean(axis=0)
         values = np.array([median, middles.mean(axis=0, dtype=np.float64), mean, cv], np.float32)
-        return cls(_with_groups(counts, groups), values)
+        return cls(with_groups(counts, groups), values)
 
 
 def weighted_mean(values: Array, weights: Array) -> Array:
@@ -49,7 +49,7 @@ def weighted_mean(values: Array, weights: Array) -> Array:
         return (np.where(known, values, 0) * weights).sum(axis=0) / (known * weights).sum(axis=0)
 
 
-def _with_groups(by_label: Array, groups: Array) -> Array:
+def with_groups(by_label: Array, groups: Array) -> Array:
     """Without label 0, and with the sum of each group's labels after them."""
     of_groups = np.zeros((groups.max() + 1, *by_label.shape[1:]), by_label.dtype)
     for level in groups:
@@ -132,14 +132,16 @@ class SummaryTable:
         self.medians[:, sample] = by_marker[0]
         self.waiting[sample] = self.spool.keep(np.concatenate(by_marker))
 
-    def finish(self, events: Array) -> Statistics:
-        """`events` is the number of each sample's that were labelled."""
+    def finish(self, events: Array, passing: Mapping[str, Array]) -> Statistics:
+        """`events` is the number of each sample's in the gate. `passing` has [sample, label] for each expression."""
         held = {
             "sample": np.array(self.samples, object).repeat(len(self.labels)),
             str(self.labels.name): np.tile(self.labels, len(self.samples)),
             "count": self.counts.ravel(),
             "percent": (100 * self.counts / np.where(events, events, np.nan)[:, None]).ravel(),
         }
+        for name, counts in passing.items():
+            held[f"percent_{name}"] = (100 * counts / np.where(self.counts, self.counts, np.nan)).ravel()
         medians = {name: self.spool.keep(self.medians[at].ravel()) for name, at in self.places.items()}
         waiting = [self.waiting[at] for at in range(len(self.samples))]
         return Statistics(len(self.samples), pd.DataFrame(held), medians, waiting)

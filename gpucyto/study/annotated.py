@@ -148,6 +148,7 @@ def _of_samples(run: Run, samples: list[str]) -> Run:
         node_statistics=Statistics.of(rows(run.nodes), len(samples)),
         diagnostics=run.diagnostics.loc[samples],
         level_values=rows(run.level_values),
+        cells=rows(run.cells),
         distributions=rows(run.distributions),
     )
 

@@ -12,7 +12,7 @@ import pandas as pd
 import gpucyto as gc
 from gpucyto.errors import InputError
 from gpucyto.io.design import read_design
-from gpucyto.io.files import reading, write_text
+from gpucyto.io.files import reading, write_text, writing
 from gpucyto.io.gml import write_gml
 from gpucyto.io.tables import read_written_table, write_parts, write_table
 from gpucyto.populations.hierarchy import Grouping
@@ -24,6 +24,7 @@ from gpucyto.stats.summary import Statistics
 from gpucyto.study.run import Run
 
 TREE_FILE = "tree.npz"
+CELLS_FILE = "cells.parquet"
 RECIPE_FILE = "recipe.json"  # folders of formats 1 and 2 have only the tree's
 
 
@@ -32,6 +33,9 @@ def write_core_tables(result: Run, folder: Path) -> None:
     if result.model:
         result.save(folder / TREE_FILE)
     write_text(folder / RECIPE_FILE, json.dumps(recipe_to_json(result.recipe)))
+    if result.cells is not None:
+        with writing(folder / CELLS_FILE) as file:
+            result.cells.to_parquet(file, index=False, use_dictionary=["sample", "node"])
     write_parts(folder / "nodes.csv", result.node_statistics.parts())
     tables = {
         "samples": result.diagnostics.reset_index(),
@@ -82,7 +86,7 @@ class SampleTables(NamedTuple):
 
 def read_run(folder: Path) -> Run:
     record = read_record(folder)
-    if record.get("command") in ("compare", "distances", "demo") or "nodes.csv" not in record["files"]:
+    if record.get("command") in ("align", "compare", "distances", "demo") or "nodes.csv" not in record["files"]:
         raise InputError(f"{folder} holds no run of spade, apply or match, or one of match from before gpucyto 0.3.")
     run = read_tables(folder, list(record["samples"]), has_tree=TREE_FILE in record["files"])
     labels = StoredLabels.of_run(folder, record["files"], run.samples)
@@ -113,6 +117,10 @@ def read_tables(folder: Path, samples: Sequence[str], *, has_tree: bool) -> Run:
     run = Run(
         model, recipe, UnwrittenLabels(len(samples)), statistics, diagnostics, design, distributions=distributions
     )
+    if (folder / "alignment.csv").exists():
+        run = replace(run, alignment=read_written_table(folder / "alignment.csv", text=["batch"]).set_index("batch"))
+    if (folder / CELLS_FILE).exists():
+        run = replace(run, cells=_read_cells(folder / CELLS_FILE, run.k))
     if not (folder / "groups.csv").exists():
         return run
 
@@ -153,6 +161,17 @@ def _edited(path: Path) -> InputError:
         f"{path} has been changed, and no longer fits the run's other tables. Undo that, or run again into a new "
         "folder. To rename or regroup populations, give an edited copy of groups.csv to gpucyto regroup or apply."
     )
+
+
+def _read_cells(path: Path, k: int) -> pd.DataFrame:
+    with reading(path) as file:
+        try:
+            cells = pd.read_parquet(file)
+            if cells["node"].between(1, k).all():
+                return cells
+        except (ValueError, LookupError, TypeError):
+            pass
+    raise _edited(path)
 
 
 def _read_recipe(path: Path) -> Recipe:

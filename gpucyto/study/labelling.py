@@ -25,7 +25,8 @@ from gpucyto.stats.quality import (
     percentiles_of,
     with_flags,
 )
-from gpucyto.stats.summary import SummaryTable
+from gpucyto.stats.summary import SummaryTable, with_groups
+from gpucyto.study.cells import KEPT_CELLS, cell_table, some_cells
 from gpucyto.study.groups import CheckedGroups, checked_groups, groups_of
 from gpucyto.study.run import Run
 from gpucyto.study.sample_pass import NodeFinder, label_sample
@@ -60,6 +61,8 @@ class Labelled:
     counts: Array  # of the nodes, and then of the groups
     values: Array  # their statistics
     percentiles: Array  # of the sample's antibodies
+    passing: Array  # [node and then group, expression]
+    cells: Array  # a few for figures: the node, and then the antibodies
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +75,7 @@ class Label:
     levels: Array  # the groups and their parents
     backend: str
     copies: Copies | None
+    cells: int  # to keep of each sample
 
     def __call__(self, sample: Values, given: Array | None = None) -> Labelled:
         nodes = self.tree or np.asarray(given)
@@ -79,12 +83,18 @@ class Label:
         if self.copies:
             self.copies.write(sample, labels, NamedCodes(self.group_of_node[labels], self.group_names))
         some = slice(None, None, -(-len(sample) // MEASURED_EVENTS) or 1)
+        passing = np.zeros((len(self.group_of_node), len(sample.sample.positive)), np.int64)
+        for at, expression in enumerate(sample.sample.positive):
+            passing[:, at] = np.bincount(labels[expression.keeps(sample.stored, sample.linear)], minlength=len(passing))
+        passing = with_groups(passing, self.levels) if passing.size else np.empty((len(summary.counts), 0))
         return Labelled(
             labels=np.empty(0, labels.dtype) if self.copies else labels,
             far_events=far_events,
             counts=summary.counts,
             values=summary.values,
             percentiles=percentiles_of(sample.transformed(sample.sample.antibodies, some)),
+            passing=passing,
+            cells=some_cells(sample, labels, self.cells),
         )
 
 
@@ -123,7 +133,15 @@ def summarise(
     of_groups = SummaryTable(
         batch.names, markers, pd.Index([*names, *(grouping.parents if grouping else ())], name="group")
     )
-    task = Label(model.tree if model and nodes is None else None, group_of_node, names, levels, job.backend, copies)
+    task = Label(
+        model.tree if model and nodes is None else None,
+        group_of_node,
+        names,
+        levels,
+        job.backend,
+        copies,
+        -(-KEPT_CELLS // len(batch.with_events().inputs)),
+    )
     by_sample = {}
     for at, found in job.map(
         "Upsampling" if task.tree else "Summarising",
@@ -153,16 +171,22 @@ def summarise(
     diagnostics = with_flags(diagnostics, distributions, batch.recipe.markers, usual)
     diagnostics["compensation"] = [sample.compensation.description for sample in batch.inputs]
 
+    passing = np.zeros((len(batch.recipe.positive), len(results), of_nodes.counts.shape[1] + of_groups.counts.shape[1]))
+    for at, found in enumerate(results):
+        passing[: found.passing.shape[1], at] = found.passing.T
+    by_node, by_group = (dict(zip(batch.recipe.positive, part, strict=True)) for part in np.split(passing, [k], axis=2))
+
     return Run(
         model and replace(model, usual_sample=usual),
         batch.recipe,
         labels,
-        node_statistics=of_nodes.finish(sizes),
+        node_statistics=of_nodes.finish(sizes, by_node),
         diagnostics=diagnostics,
         design=design,
         grouping=grouping,
-        level_values=of_groups.finish(sizes).whole() if grouping else None,
+        level_values=of_groups.finish(sizes, by_group).whole() if grouping else None,
         distributions=distributions,
+        cells=cell_table(batch, [each.cells for each in results]),
         name=job.out.resolve().name if job.out else "",
     )
 

@@ -157,7 +157,7 @@ def _design(run: Run, comparisons: Sequence[Comparison]) -> dict[str, list[str]]
     design = pd.DataFrame(index=run.samples) if run.design is None else run.design.drop(columns="reference")
     design = design[[name for name in design if values_of(design[name]).value_counts().min() >= SMALLEST_GROUP]]
     for contrast in (comparison.contrast for comparison in comparisons):
-        sides = contrast.samples["side"].map({0: contrast.reference, 1: contrast.condition})
+        sides = contrast.samples["level"]
         design = design.assign(**{contrast.by: sides.reindex(run.samples).fillna(design.get(contrast.by, ""))})
     return {name: one_spelling(column).tolist() for name, column in design.items()}
 
@@ -187,17 +187,13 @@ def _comparison(run: Run, comparison: Comparison) -> dict[str, Any]:
     tests["row"] = labels.get_indexer(table[comparison.key]).tolist()
     tests["marker"] = [places.get(name) for name in table["marker"]]
 
-    samples = contrast.samples.assign(place=run.diagnostics.index.get_indexer(contrast.samples.index))
-    pairs = samples.query("side == 0").merge(samples.query("side == 1"), on="unit")  # none, if they are not paired
     return {
         "title": str(contrast),
         "key": comparison.key,
         "by": contrast.by,
         "reference": contrast.reference,
-        "condition": contrast.condition,
         "rows": rows,
         "tests": [dict(zip(tests, test, strict=True)) for test in zip(*tests.values(), strict=True)],
-        "pairs": pairs[["place_x", "place_y"]].to_numpy().tolist(),
     }
 
 

@@ -48,6 +48,11 @@ class Run:
         A row per sample, with its reference and conditions.
     distributions : pandas.DataFrame or None
         A row per sample and antibody, with its percentiles.
+    alignment : pandas.DataFrame or None
+        How far the brighter half of the cells was moved, by batch (rows) and marker (columns).
+    cells : pandas.DataFrame or None
+        Up to about 30,000 cells for figures, in which small nodes have more than their share: each one's ``sample``,
+        ``node`` and transformed antibodies, aligned where the run aligned them.
     """
 
     model: "gc.SpadeModel | None"
@@ -59,6 +64,8 @@ class Run:
     grouping: Grouping | None = field(default=None, repr=False)
     level_values: pd.DataFrame | None = field(default=None, repr=False)  # by sample: the populations, then the parents
     distributions: pd.DataFrame | None = field(default=None, repr=False)
+    alignment: pd.DataFrame | None = field(default=None, repr=False)
+    cells: pd.DataFrame | None = field(default=None, repr=False)
     name: str = ""  # of its folder
 
     if TYPE_CHECKING:

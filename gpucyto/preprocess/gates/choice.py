@@ -1,17 +1,20 @@
 """The `gate` option, and the two kinds of gate that it can be."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import gpucyto as gc
 from gpucyto.errors import InputError
 from gpucyto.io.sources import Source
+from gpucyto.options import Positive
 from gpucyto.preprocess.gates.earlier_run import EarlierRun, GivenEvents
 from gpucyto.preprocess.gates.expression import Expression, SampleExpression
 from gpucyto.preprocess.gates.gating_file import SUFFIXES, GatingFile
 from gpucyto.preprocess.gates.sample_gates import SampleGates
+
+MOST_EXPRESSIONS = 200
 
 type Gate = Expression | GatingFile | EarlierRun
 type SampleGate = SampleExpression | SampleGates | GivenEvents
@@ -47,3 +50,18 @@ def parse_gate(
 def matrices_of(gate: Gate | None) -> GatingFile | None:
     """The gating file whose matrices come with a gate."""
     return gate.matrices if isinstance(gate, EarlierRun) else gate if isinstance(gate, GatingFile) else None
+
+
+def parse_positive(positive: Positive | None) -> dict[str, Expression]:
+    """An expression with no name goes by its own text."""
+    given = [positive] if isinstance(positive, str) else positive or {}
+    named = dict(given) if isinstance(given, Mapping) else {text: text for text in given}
+    if (
+        len(named) > MOST_EXPRESSIONS
+        or "of_parent" in named
+        or not all(isinstance(text, str) for text in named.values())
+    ):
+        raise InputError(
+            f'positive takes up to {MOST_EXPRESSIONS} names with expressions, as in {{"CD69+": "CD69 > 2000"}}.'
+        )
+    return {str(name): Expression.parse(text) for name, text in named.items()}

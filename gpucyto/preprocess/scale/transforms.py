@@ -42,6 +42,20 @@ def apply_transforms(values: Array, transforms: Sequence[Transform]) -> Array:
     return np.hstack([apply_transforms(values[:, at, None], [each]) for at, each in enumerate(transforms)])
 
 
+def undo_transforms(values: Array, transforms: Sequence[Transform]) -> Array:
+    """From transformed values back to linear ones."""
+    linear = values.astype(np.float64)
+    for at, transform in enumerate(transforms):
+        if transform.kind == "arcsinh":
+            linear[:, at] = transform.parameter * np.sinh(linear[:, at])
+        elif transform.kind == "logicle":
+            cofactor, table = _logicle_table(transform.parameter)
+            linear[:, at] = cofactor * np.sinh(
+                np.interp(linear[:, at], table, np.linspace(-TABLE_REACH, TABLE_REACH, len(table)))
+            )
+    return linear.astype(np.float32)
+
+
 def runs_on_device(transforms: Sequence[Transform]) -> bool:
     """Whether `apply_transforms` takes CuPy arrays with these."""
     return {transform.kind for transform in transforms} in ({"arcsinh"}, {"none"})
