@@ -45,12 +45,15 @@ from .spade.robustness import marker_robustness as marker_robustness
 from .spade.robustness import noise_robustness as noise_robustness
 from .stats.fold import group_permutation_test as group_permutation_test
 from .study.aligning import align_samples as align_samples
+from .study.cell_plots import plot_cells as plot_cells
+from .study.cell_plots import plot_embedding as plot_embedding
 from .study.compare import compare as compare
 from .study.comparison import Comparison as Comparison
 from .study.comparison_plots import plot_abundance as plot_abundance
 from .study.comparison_plots import plot_changes as plot_changes
 from .study.comparison_plots import plot_effects as plot_effects
 from .study.comparison_plots import plot_responses as plot_responses
+from .study.embedding import embed_cells as embed_cells
 from .study.plots import plot_cuts as plot_cuts
 from .study.plots import plot_distributions as plot_distributions
 from .study.plots import plot_heatmap as plot_heatmap

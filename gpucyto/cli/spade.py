@@ -244,13 +244,25 @@ def plot(
     groups: Annotated[
         str | None, Option(help="auto for the run's own, none, a number or a table.", metavar="N|TABLE")
     ] = None,
+    umap: Annotated[
+        bool, Option("--umap", help="Draw a UMAP of cells instead, and add it to the run's report.")
+    ] = False,
+    color: Annotated[
+        str | None, Option(help="For --umap: a marker, sample, or a column of the design.", metavar="NAME")
+    ] = None,
 ) -> None:
-    """Draw the tree of a finished run."""
+    """Draw the tree of a finished run, its heatmap or its cells."""
+    from gpucyto.study.cell_plots import save_embedding
     from gpucyto.study.plots import save_figure
 
     if out.exists():
         raise InputError(f"{out} exists. Choose another name, or remove it.")
-    names = markers.split(",") if markers else []
-    shown = o.groups_from(groups or ("none" if heatmap else "auto"))
-    save_figure(gc.load_run(run), out, names, sample=sample, fold=fold, heatmap=heatmap, groups=shown)
+    if any((sample, fold, heatmap, groups)) if umap else color:
+        raise InputError("--umap goes with --color or --marker alone, and --color only with --umap.")
+    if umap:
+        save_embedding(run, out, color or markers)
+    else:
+        names = markers.split(",") if markers else []
+        shown = o.groups_from(groups or ("none" if heatmap else "auto"))
+        save_figure(gc.load_run(run), out, names, sample=sample, fold=fold, heatmap=heatmap, groups=shown)
     print(f"Wrote {out}")

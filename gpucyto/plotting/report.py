@@ -1,6 +1,7 @@
 """report.html: one file that works offline. Its template, styles and script modules are in page/."""
 
 import base64
+import math
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -41,12 +42,20 @@ def write_page(path: Path, data: Mapping[str, Any], applied: Mapping[str, str]) 
         page.dump(file, "utf-8", errors="replace")
 
 
-def packed(integers: Array) -> str:
+def packed(values: Array) -> str:
     """Deflated, in base64. All the low bytes come first, since the high ones hardly vary."""
-    little_endian = np.ascontiguousarray(integers, integers.dtype.newbyteorder("<"))
-    planes = little_endian.view(np.uint8).reshape(-1, integers.itemsize).T
+    little_endian = np.ascontiguousarray(values, values.dtype.newbyteorder("<"))
+    planes = little_endian.view(np.uint8).reshape(-1, values.itemsize).T
     packer = zlib.compressobj(strategy=zlib.Z_RLE)  # noise has no repeats to search for
     return base64.b64encode(packer.compress(planes.tobytes()) + packer.flush()).decode()
+
+
+def numbers(values: Any) -> list[float | None]:
+    """For JSON, which has no NaN."""
+    return [
+        None if not math.isfinite(value) else value if value % 1 == 0 else float(f"{value:.5g}")
+        for value in values.tolist()
+    ]
 
 
 def _data_url(script: Path) -> str:

@@ -83,7 +83,7 @@ def names_on_page(shape: TreeShape, groups: pd.Series) -> dict[str, Any]:
         "frame": framing.frame.tolist(),
         "fontSize": PAGE_FONT / framing.points_per_unit,
         "longestLine": LONGEST_LINE,
-        "places": [places.get(group) for group in range(len(names))],
+        "places": [[name, places.get(group)] for group, name in enumerate(names)],
     }
 
 

@@ -33,9 +33,7 @@ def write_core_tables(result: Run, folder: Path) -> None:
     if result.model:
         result.save(folder / TREE_FILE)
     write_text(folder / RECIPE_FILE, json.dumps(recipe_to_json(result.recipe)))
-    if result.cells is not None:
-        with writing(folder / CELLS_FILE) as file:
-            result.cells.to_parquet(file, index=False, use_dictionary=["sample", "node"])
+    write_cells(result, folder)
     write_parts(folder / "nodes.csv", result.node_statistics.parts())
     tables = {
         "samples": result.diagnostics.reset_index(),
@@ -49,6 +47,12 @@ def write_core_tables(result: Run, folder: Path) -> None:
         tables["parent_statistics"] = table[table["group"].isin(result.grouping.parents)]
     tables["hierarchy"] = result.grouping and result.levels.reset_index()
     _write_each(tables, folder)
+
+
+def write_cells(result: Run, folder: Path) -> None:
+    if result.cells is not None:
+        with writing(folder / CELLS_FILE) as file:
+            result.cells.to_parquet(file, index=False, use_dictionary=["sample", "node"])
 
 
 def write_tables(result: Run, folder: Path) -> None:

@@ -86,14 +86,13 @@ class Label:
         passing = np.zeros((len(self.group_of_node), len(sample.sample.positive)), np.int64)
         for at, expression in enumerate(sample.sample.positive):
             passing[:, at] = np.bincount(labels[expression.keeps(sample.stored, sample.linear)], minlength=len(passing))
-        passing = with_groups(passing, self.levels) if passing.size else np.empty((len(summary.counts), 0))
         return Labelled(
             labels=np.empty(0, labels.dtype) if self.copies else labels,
             far_events=far_events,
             counts=summary.counts,
             values=summary.values,
             percentiles=percentiles_of(sample.transformed(sample.sample.antibodies, some)),
-            passing=passing,
+            passing=with_groups(passing, self.levels) if passing.size else np.empty((len(summary.counts), 0)),
             cells=some_cells(sample, labels, self.cells),
         )
 

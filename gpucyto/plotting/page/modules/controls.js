@@ -19,9 +19,11 @@ byId("sample").add(new Option("all samples", ALL));
 run.samples.forEach((name, sample) => byId("sample").add(new Option(name, sample)));
 
 byId("coloring").onchange = ({ target }) => change({ coloring: target.value });
-for (const id of ["marker", "sample"]) byId(id).onchange = ({ target }) => change({ [id]: Number(target.value) });
+byId("sample").onchange = ({ target }) => change({ sample: Number(target.value) });
+byId("marker").onchange = ({ target }) =>
+  change({ marker: Number(target.value), coloring: COLORINGS[view.coloring].usesMarker ? view.coloring : "median" });
 
 onView(() => {
   for (const id of ["coloring", "marker", "sample"]) byId(id).value = view[id];
-  byId("marker").disabled = !COLORINGS[view.coloring].usesMarker;
+  if (!COLORINGS[view.coloring].usesMarker) byId("marker").value = "";
 });

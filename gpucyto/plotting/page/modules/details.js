@@ -1,34 +1,27 @@
 // The selected nodes: their events, their abundance across samples, and their markers.
 
-import { drawAbundance } from "abundance";
 import { digitsOf, rawText, referenceName } from "coloring";
 import { colorOf } from "colors";
+import { comparisons } from "comparisons";
 import { add, byId, emptied } from "dom";
 import { fixed, percent, plural, signed } from "format";
-import { groupsByNode } from "groups";
+import { titleOf } from "groups";
+import { drawPoints, groupings } from "points";
 import { ALL, Cells, percentIn, run } from "run";
 import { change, onView, view } from "view";
 
 function draw() {
   const nodes = view.selected;
-  byId("selection-title").textContent = titleOf(nodes);
+  byId("selection-title").textContent = nodes.length ? titleOf(nodes) : "Select nodes on the tree, or a group.";
   byId("selection-body").hidden = !nodes.length;
   if (!nodes.length) return;
   const cells = new Cells(nodes);
   const owner = view.sample === ALL ? "all samples" : run.samples[view.sample];
   byId("selection-size").textContent =
     `${plural(cells.events[view.sample], "event")}, ${percent(percentIn(nodes, view.sample))} of ${owner}`;
-  drawAbundance(nodes);
+  const percents = run.samples.map((_, sample) => percentIn(nodes, sample));
+  drawPoints(byId("abundance"), percents, byId("split").value);
   drawProfile(cells);
-}
-
-function titleOf(nodes) {
-  if (!nodes.length) return "Select nodes on the tree, or a group.";
-  const byNode = groupsByNode();
-  const [group, ...others] = new Set(nodes.map((node) => byNode.get(node)));
-  const what = nodes.length === 1 ? `Node ${nodes[0] + 1}` : plural(nodes.length, "node");
-  if (!group || others.length) return what;
-  return group.nodes.length === nodes.length ? `${group.name} (${what.toLowerCase()})` : `${what} of ${group.name}`;
 }
 
 function drawProfile(cells) {
@@ -49,7 +42,7 @@ function drawProfile(cells) {
   const averaged = [view.sample === ALL && "samples", cells.row === null && "nodes"].filter(Boolean).join(" and ");
   const what = showsChange ? `Transformed medians, less those in ${referenceName()}.` : "Transformed medians.";
   const how = isExact ? "" : ` Averaged over the ${averaged}, by their events.`;
-  byId("profile-note").textContent = `${what}${how} Raw is the same on the linear scale.`;
+  byId("profile-note").textContent = `${what}${how} Raw is the median on the linear scale.`;
 }
 
 function drawMedian(row, cells, marker) {
@@ -57,14 +50,14 @@ function drawMedian(row, cells, marker) {
   const median = cells.median(marker, view.sample);
   add(row, "td", {}, fixed(median, digitsOf(marker)));
   drawBar(add(row, "td", { class: "bar" }), limits[0], median, limits, run.ramps.median);
-  add(row, "td", {}, rawText(marker, median));
+  add(row, "td", {}, rawText(marker, cells.rawMedian(marker, view.sample)));
 }
 
 function drawChange(row, cells, marker) {
-  const { own, reference, difference } = cells.change(marker, view.sample);
+  const { raws, difference } = cells.change(marker, view.sample);
   add(row, "td", {}, signed(difference, digitsOf(marker)));
   drawBar(add(row, "td", { class: "bar signed" }), 0, difference, run.markers[marker].changeLimits, run.ramps.change);
-  for (const median of [own, reference]) add(row, "td", {}, rawText(marker, median));
+  for (const median of raws()) add(row, "td", {}, rawText(marker, median));
 }
 
 function drawBar(cell, start, value, [low, high], ramp) {
@@ -82,6 +75,9 @@ function showOnTree(marker) {
   change({ marker, coloring: view.coloring === "change" ? "change" : "median" });
 }
 
+for (const column of groupings) byId("split").add(new Option(column, column));
+byId("split").add(new Option("sample", ""));
+if (groupings.includes(comparisons[0]?.by)) byId("split").value = comparisons[0].by;
 byId("technical-choice").hidden = !run.markers.some(({ kind }) => kind === "technical");
 byId("technical").onchange = byId("split").onchange = draw;
 onView(draw);

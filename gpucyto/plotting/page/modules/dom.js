@@ -28,17 +28,3 @@ export function download(name, blob) {
   const href = URL.createObjectURL(blob);
   Object.assign(document.createElement("a"), { href, download: name }).click();
 }
-
-/** Make a row of buttons switch between the elements that they name. Returns a function that shows one. */
-export function tabs(id, onShow = () => {}) {
-  const buttons = [...byId(id).querySelectorAll("[data-shows]")];
-  function show(shown) {
-    for (const button of buttons) {
-      button.setAttribute("aria-current", button.dataset.shows === shown);
-      byId(button.dataset.shows).hidden = button.dataset.shows !== shown;
-    }
-    onShow(shown);
-  }
-  for (const button of buttons) button.onclick = () => show(button.dataset.shows);
-  return show;
-}

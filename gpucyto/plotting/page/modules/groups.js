@@ -2,14 +2,15 @@
 
 import { notify } from "dom";
 import { plural } from "format";
-import { allNodes, nodeCount, run } from "run";
+import { allNodes, levelOf, nodeCount, run } from "run";
 import { change } from "view";
 
 const KEY = `gpucyto groups ${run.key}`;
-const RUNS_OWN = run.populations.map(({ name, nodes }, color) => ({ name, nodes, color }));
+const KEPT_STEPS = 20; // that can be undone after a reload
+const RUNS_OWN = run.levels.filter((level) => level.isLeaf).map(({ name, nodes }, color) => ({ name, nodes, color }));
 
-let groups = recalled() ?? RUNS_OWN; // never changed in place, so that the earlier lists stay as they were
-const earlier = [];
+let groups = recalled(KEY)?.[0] ?? RUNS_OWN; // never changed in place, so that the earlier lists stay as they were
+const earlier = recalled(`${KEY} earlier`) ?? [];
 const undone = [];
 
 export const allGroups = () => groups;
@@ -17,6 +18,31 @@ export const canUndo = () => earlier.length > 0;
 export const canRedo = () => undone.length > 0;
 export const colorOfGroup = (group) => run.groupColors[group.color % run.groupColors.length];
 export const groupsByNode = () => new Map(groups.flatMap((group) => group.nodes.map((node) => [node, group])));
+
+export const ownLevel = (nodes) => run.levels[levelOf(nodes)];
+
+/**
+ * What a level of the run's hierarchy is called now, or null if its cells are no longer one thing. A population must
+ * still be one group. A parent must still consist of whole groups, and none of them may have taken its name.
+ */
+export function currentName({ name, nodes, isLeaf }) {
+  const members = new Set(nodes);
+  const inside = groups.filter((group) => group.nodes.some((node) => members.has(node)));
+  const covered = inside.flatMap((group) => group.nodes);
+  if (covered.length !== nodes.length || covered.some((node) => !members.has(node))) return null;
+  if (inside.length === 1 && (isLeaf || !ownLevel(nodes)?.isLeaf)) return inside[0].name;
+  return isLeaf || groups.some((group) => group.name === name) ? null : name;
+}
+
+export function titleOf(nodes) {
+  const what = nodes.length === 1 ? `Node ${nodes[0] + 1}` : plural(nodes.length, "node");
+  const byNode = groupsByNode();
+  const [group, ...others] = new Set(nodes.map((node) => byNode.get(node)));
+  if (group && !others.length)
+    return group.nodes.length === nodes.length ? `${group.name} (${what.toLowerCase()})` : `${what} of ${group.name}`;
+  const name = ownLevel(nodes) && currentName(ownLevel(nodes));
+  return name ? `${name} (${what})` : what;
+}
 
 /** Put nodes in the group of this name, and say which groups lost them. */
 export function nameNodes(nodes, name) {
@@ -119,6 +145,7 @@ function adopt(list, notice = "") {
   notify(notice);
   try {
     localStorage.setItem(KEY, JSON.stringify(groups));
+    localStorage.setItem(`${KEY} earlier`, JSON.stringify(earlier.slice(-KEPT_STEPS)));
   } catch {
     notify("This browser cannot keep your groups. Download them before you leave.");
     window.onbeforeunload = (event) => event.preventDefault();
@@ -126,10 +153,12 @@ function adopt(list, notice = "") {
   change();
 }
 
-function recalled() {
+/** Lists of groups. `KEY` holds one. */
+function recalled(key) {
   try {
-    const kept = JSON.parse(localStorage.getItem(KEY));
-    return kept.every((group) => group.name && group.nodes.every((node) => node < nodeCount)) ? kept : null;
+    const kept = JSON.parse(localStorage.getItem(key));
+    const lists = key === KEY ? [kept] : kept;
+    return lists.flat().every((group) => group.name && group.nodes.every((node) => node < nodeCount)) ? lists : null;
   } catch {
     return null; // nothing has been kept, or the browser keeps nothing
   }
@@ -139,6 +168,6 @@ function recalled() {
 window.addEventListener("storage", (event) => {
   if (event.key !== KEY) return;
   earlier.push(groups);
-  groups = recalled() ?? groups;
+  groups = recalled(KEY)?.[0] ?? groups;
   change();
 });

@@ -71,7 +71,7 @@ byId("naming").onsubmit = (event) => {
   if (!name) return;
   byId("group-name").value = "";
   groups.nameNodes(view.selected, name);
-  change({ isBuilding: false }); // the next box starts another selection
+  change({ isNamed: true });
 };
 
 byId("file").onchange = async ({ target }) => {

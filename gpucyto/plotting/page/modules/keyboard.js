@@ -4,7 +4,7 @@ import { fit, moveBy, zoomBy } from "pointer";
 import { allNodes, nodeCount } from "run";
 import { showTooltip } from "tooltip";
 import { circles, onScreen, places, tree } from "tree";
-import { select, toggle, view } from "view";
+import { onView, select, toggle, view } from "view";
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const MARGIN = 60; // pixels: a node that is reached nearer to the edge is brought into view
@@ -42,13 +42,24 @@ const ACTIONS = {
   0: fit,
 };
 
+// The keys go on from the node that was selected last, wherever that was done.
+let selected = view.selected;
+onView(() => {
+  const added = view.selected.length === 1 ? view.selected[0] : view.selected.findLast((node) => !selected.includes(node));
+  if (view.selected !== selected && added !== undefined) {
+    circles[current].classList.remove("reached");
+    current = added;
+  }
+  selected = view.selected;
+});
+
 tree.onkeydown = (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || !(event.key in ARROWS || event.key in ACTIONS)) return;
   event.preventDefault();
   ACTIONS[event.key]?.(event);
   reach(event.key in ARROWS ? nearestToward(ARROWS[event.key]) : current);
 };
-tree.onkeyup = ({ key }) => key === "Tab" && reach(view.selected[0] ?? current);
+tree.onkeyup = ({ key }) => key === "Tab" && reach(current);
 tree.onblur = () => {
   circles[current].classList.remove("reached");
   showTooltip(null);

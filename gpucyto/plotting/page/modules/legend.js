@@ -10,17 +10,19 @@ export const TOP_ROOM = 28; // pixels
 export const BOTTOM_ROOM = 50;
 
 const BAR_WIDTH = 240;
+const KEYS_WIDTH = 280; // in a narrow window, the keys go above the bar
 const LEFT = 24;
 
 export function drawLegend(coloring, values, width, height) {
   const legend = emptied("legend");
   add(legend, "rect", { width, height: TOP_ROOM, fill: "white" });
-  add(legend, "text", { id: "title", x: width / 2, y: 19, "text-anchor": "middle", "font-size": 15 }, coloring.title);
+  add(legend, "text", { id: "title", x: width / 2, y: 19, "text-anchor": "middle", "font-size": Math.min(15, (1.9 * width) / coloring.title.length) }, coloring.title);
   const strip = add(legend, "g", { transform: `translate(0 ${height - BOTTOM_ROOM})` });
   add(strip, "rect", { width, height: BOTTOM_ROOM, fill: "white" });
-  drawBar(strip, coloring, values);
+  if (coloring.ramp) drawBar(strip, coloring, values);
 
-  const keys = add(strip, "g", { id: "keys", transform: `translate(${LEFT + BAR_WIDTH + 70} 10)` });
+  const left = coloring.ramp ? LEFT + BAR_WIDTH + 70 : LEFT;
+  const keys = add(strip, "g", { id: "keys", transform: left + KEYS_WIDTH > width ? `translate(${LEFT} -44)` : `translate(${left} 10)` });
   const reasons = new Set(values.flatMap((value, node) => (Number.isFinite(value) ? [] : [coloring.lacking(node)])));
   add(keys, "text", { x: 22, y: 4 }, "A node's area follows its share of the events.");
   if (run.edges.some(([, , isWeak]) => isWeak)) {

@@ -1,34 +1,26 @@
 // Starts the page. Each module that is imported for its effect wires up its own part.
 
+import "cells";
 import "controls";
 import "details";
 import "export";
 import "groups_panel";
+import "hierarchy";
 import "keyboard";
+import "overview";
+import "printing";
 import "tests";
-import { tabs } from "dom";
-import { drawOverview } from "overview";
-import { run } from "run";
-import { change, onView, view } from "view";
+import { byId } from "dom";
+import { followAddress, showPanel } from "navigation";
+import { onView, view } from "view";
 
-const showPanel = tabs("panels");
-const showPage = tabs("pages", (page) => {
-  history.replaceState(null, "", page === "explorer" ? "#tree" : "#");
-  change();
-});
-
-// A selection on the tree brings its details forward. One made in a panel leaves that panel open.
+// A selection on the tree brings its details forward, unless its cells are being looked at.
 let selected = view.selected;
 onView(() => {
-  if (view.selected !== selected && view.selected.length && document.activeElement.id === "tree") showPanel("details");
+  const isNew = view.selected !== selected && view.selected.length;
   selected = view.selected;
+  if (isNew && document.activeElement.id === "tree" && byId("cells")?.hidden !== false) showPanel("details");
 });
 
-drawOverview((action) => {
-  showPage("explorer");
-  showPanel("details");
-  action();
-});
-showPanel(run.comparisons.length ? "tests" : "groups");
-showPage(location.hash === "#tree" ? "explorer" : "overview");
+followAddress();
 document.body.dataset.ready = true;

@@ -1,51 +1,62 @@
-// The first page: the run's populations, and its samples with their flags.
+// The first page: what was compared and found, the batches, and the samples with their flags.
 
-import { digitsOf } from "coloring";
-import { colorOf } from "colors";
-import { add, byId } from "dom";
-import { fixed, percent, plural, rounded, whole } from "format";
-import { ALL, Cells, percentIn, run } from "run";
+import { comparisons, isFound, standingTests } from "comparisons";
+import { add, byId, emptied } from "dom";
+import { plural, probability, rounded, signed, whole } from "format";
+import { allGroups } from "groups";
+import { showPanel } from "navigation";
+import { ALL, run } from "run";
 import { drawTable } from "table";
-import { change, select } from "view";
+import { openTest } from "tests";
+import { change, onView } from "view";
 
-const MOST_POPULATIONS = 200;
+const MOST_FINDINGS = 5; // of shares, and as many of markers
 
-function drawPopulations(showTree) {
-  const table = byId("populations");
-  const markers = [...run.markers.keys()].filter((marker) => run.markers[marker].kind === "tree");
-  const header = add(add(table, "thead"), "tr");
-  add(header, "th", {}, run.populations.length ? "population" : "The run has no groups.");
-  if (!run.populations.length) return;
-  for (const marker of markers) add(header, "th", { class: "marker" }, run.markers[marker].name);
-  for (const title of ["events", "share", "stability"]) add(header, "th", {}, title);
+let drawnFor = null;
 
-  const rows = run.populations.map((population) => ({ ...population, cells: new Cells(population.nodes) }));
-  rows.sort((first, second) => second.cells.events[ALL] - first.cells.events[ALL]);
-  const shown = rows.slice(0, MOST_POPULATIONS);
-  const medians = shown.map(({ cells }) => markers.map((marker) => cells.median(marker, ALL)));
-  const limits = markers.map((_, column) => {
-    const known = medians.map((row) => row[column]).filter(Number.isFinite);
-    const low = Math.min(run.background, ...known);
-    return [low, Math.max(low + 2 * run.leastChange, ...known)];
-  });
-  const body = add(table, "tbody");
-  shown.forEach(({ name, nodes, stability, cells }, at) => {
-    const row = add(body, "tr");
-    add(add(row, "td"), "button", { class: "link" }, name).onclick = () => showTree(() => select(nodes));
-    markers.forEach((marker, column) => {
-      const title = `${run.markers[marker].name}: ${fixed(medians[at][column], digitsOf(marker))}`;
-      add(row, "td", { class: "heat", title }).style.background = colorOf(
-        medians[at][column],
-        limits[column],
-        run.ramps.median,
-      );
-    });
-    for (const text of [whole(cells.events[ALL]), percent(percentIn(nodes, ALL)), fixed(stability ?? NaN)])
-      add(row, "td", {}, text);
+function drawFindings() {
+  if (drawnFor === allGroups()) return;
+  drawnFor = allGroups();
+  const findings = emptied("findings");
+  comparisons.forEach((comparison, at) => {
+    if (comparisons[at - 1]?.rows !== comparison.rows) {
+      add(findings, "h2", {}, "What was compared");
+      add(findings, "p", {}, `${comparison.model}.`);
+      for (const note of standingTests(comparison).lost ? [] : comparison.notes) add(findings, "p", { class: "note" }, note);
+    }
+    drawLargest(findings, comparison);
   });
 }
 
-function drawSamples(showTree) {
+function drawLargest(findings, comparison) {
+  const { tests, lost } = standingTests(comparison);
+  const found = tests.filter(isFound).sort((first, second) => Math.abs(second.effect) - Math.abs(first.effect));
+  const made = tests.filter((test) => test.q !== null).length;
+  add(findings, "h3", {}, `${comparison.title}: ${whole(found.length)} of ${plural(made, "test")} have q < ${run.foundBelow}`);
+  if (lost) add(findings, "p", { class: "flag" }, `The tests of ${plural(lost, "population")} that you changed are hidden.`);
+  const list = add(findings, "ul");
+  const isOfShare = (test) => comparison.measures[test.measure].marker === null;
+  for (const test of [true, false].flatMap((kind) => found.filter((each) => isOfShare(each) === kind).slice(0, MOST_FINDINGS))) {
+    const size = isOfShare(test) ? `${rounded(2 ** test.effect, 2)} times as much` : signed(test.effect);
+    const item = add(list, "li");
+    add(item, "button", { class: "link" }, `${test.name}, ${comparison.measures[test.measure].name}`).onclick = () => {
+      showPanel("tests");
+      openTest(comparison, test);
+    };
+    item.append(` ${size}, q = ${probability(test.q)}`);
+  }
+}
+
+function drawBatches() {
+  const columns = [
+    { title: "batch", value: (batch) => batch.name, isText: true },
+    { title: "samples", value: (batch) => batch.samples },
+    { title: "moved furthest by alignment", value: (batch) => batch.moved || "not aligned", isText: true },
+  ];
+  drawTable(byId("batches"), columns, run.batches, {});
+}
+
+function drawSamples() {
   const { flags, ...numbers } = run.diagnostics;
   const ofText = (title, values) => ({ title, value: (sample) => values[sample], isText: true });
   const ofNumbers = ([title, values]) => ({
@@ -54,8 +65,12 @@ function drawSamples(showTree) {
     text: (sample) => (Number.isInteger(values[sample]) ? whole(values[sample]) : rounded(values[sample] ?? NaN, 2)),
     largestFirst: true,
   });
+  function showSample(sample) {
+    showPanel("details");
+    change({ sample });
+  }
   const columns = [
-    { ...ofText("sample", run.samples), onClick: (sample) => showTree(() => change({ sample })) },
+    { ...ofText("sample", run.samples), onClick: showSample },
     ofText("flags", flags),
     ...Object.entries(numbers).map(ofNumbers),
     ...Object.entries(run.design).map(([title, values]) => ofText(title, values)),
@@ -68,8 +83,6 @@ function drawSamples(showTree) {
   byId("flagged").textContent = `${plural(ALL, "sample")}, ${flagged ? whole(flagged) : "none"} of them flagged.`;
 }
 
-/** `showTree(action)` goes to the tree's page, and then acts. */
-export function drawOverview(showTree) {
-  drawPopulations(showTree);
-  drawSamples(showTree);
-}
+if (run.batches.length) drawBatches();
+drawSamples();
+onView(drawFindings);

@@ -5,7 +5,7 @@ import { byId, set } from "dom";
 import { allNodes } from "run";
 import { showTooltip } from "tooltip";
 import { circles, onScreen, setZoom, tree } from "tree";
-import { addBox, select, toggle } from "view";
+import { addNodes, select, toggle } from "view";
 
 const CLICK_DISTANCE = 4; // pixels that a click may slip
 
@@ -29,7 +29,7 @@ const boxing = drag()
     set(byId("box"), { width: 0, height: 0 });
     if (Math.hypot(width, height) <= CLICK_DISTANCE) return;
     const isInside = ([nodeX, nodeY]) => nodeX >= x && nodeX <= x + width && nodeY >= y && nodeY <= y + height;
-    addBox(allNodes.filter((node) => isInside(onScreen(node))));
+    addNodes(allNodes.filter((node) => isInside(onScreen(node))));
   });
 
 function boxOf({ subject, x, y }) {
@@ -58,7 +58,8 @@ tree.onpointerleave = () => showTooltip(null);
 tree.addEventListener("pointerdown", () => tree.focus({ focusVisible: false }));
 tree.onclick = (event) => {
   const node = nodeAt(event);
-  if (!event.shiftKey) select(node === null ? [] : [node]);
-  else if (node !== null) toggle(node);
+  if (node === null) return; // a click that misses must not cost a selection
+  if (event.shiftKey) toggle(node);
+  else select([node]);
 };
 byId("reset-zoom").onclick = fit;

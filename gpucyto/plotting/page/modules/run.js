@@ -9,8 +9,8 @@ export const ALL = run.samples.length; // in place of a sample: all of them toge
 
 const MISSING = -32768;
 
-/** Integers that were stored a byte plane at a time, deflated, in base64. */
-async function unpack(text, Type) {
+/** Numbers that were stored a byte plane at a time, deflated, in base64. */
+export async function unpack(text, Type) {
   const letters = atob(text);
   const deflated = new Uint8Array(letters.length);
   for (let at = 0; at < letters.length; at++) deflated[at] = letters.charCodeAt(at);
@@ -28,8 +28,9 @@ async function unpack(text, Type) {
 const counts = await unpack(run.counts, Int32Array); // [sample or ALL, node]
 const radii = await unpack(run.radii, Int16Array); // the same, in thousandths
 const medians = await Promise.all(run.markers.map((marker) => unpack(marker.medians, Int16Array))); // [sample, row]
+const rawShifts = await Promise.all(run.markers.map((marker) => unpack(marker.rawShifts, Int16Array)));
 const changes = await Promise.all(run.markers.map((marker) => unpack(marker.changes, Int16Array))); // and with ALL
-const rowCount = nodeCount + run.populations.length; // the nodes, and then the run's own groups
+const rowCount = nodeCount + run.levels.length; // the nodes, and then the run's hierarchy
 
 export const radiusOf = (node, sample) => radii[sample * nodeCount + node] / 1000;
 
@@ -41,18 +42,21 @@ export function eventsIn(nodes, sample) {
 
 export const percentIn = (nodes, sample) => (100 * eventsIn(nodes, sample)) / run.totals[sample];
 
-/** The place among the run's own groups of the one that has just these nodes, or -1. */
-export function populationOf(nodes) {
+/** The place in the run's hierarchy of the lowest level that has just these nodes, or -1. */
+export function levelOf(nodes) {
   const chosen = new Set(nodes);
-  return run.populations.findIndex((own) => own.nodes.length === chosen.size && own.nodes.every((node) => chosen.has(node)));
+  return run.levels.findLastIndex((own) => own.nodes.length === chosen.size && own.nodes.every((node) => chosen.has(node)));
 }
+
+/** The levels from the top of the hierarchy down to this one. */
+export const pathOf = (level) => (level ? [...pathOf(run.levels[level.parent]), level] : []);
 
 /** Some nodes taken together. If they are one of the run's own groups, its medians are those of its events. */
 export class Cells {
   constructor(nodes) {
-    const population = nodes.length > 1 ? populationOf(nodes) : -1;
+    const level = nodes.length > 1 ? levelOf(nodes) : -1;
     this.nodes = nodes;
-    this.row = nodes.length === 1 ? nodes[0] : population >= 0 ? nodeCount + population : null;
+    this.row = nodes.length === 1 ? nodes[0] : level >= 0 ? nodeCount + level : null;
     this.events = Array.from(run.totals, (_, sample) => eventsIn(nodes, sample));
   }
 
@@ -63,6 +67,13 @@ export class Cells {
     return this.#value(medians, marker, sample);
   }
 
+  /** The same of the raw median, still on the transformed scale. `rawValue` takes it back. */
+  rawMedian(marker, sample) {
+    if (sample === ALL)
+      return weightedMean(run.samples.keys(), (each) => [this.rawMedian(marker, each), this.events[each]]);
+    return this.median(marker, sample) + this.#value(rawShifts, marker, sample);
+  }
+
   /** The difference from the reference's median, and the two medians that it lies between. */
   change(marker, sample) {
     const difference = this.#value(changes, marker, sample);
@@ -70,7 +81,8 @@ export class Cells {
       Number.isFinite(this.#value(changes, marker, each)),
     );
     const own = weightedMean(compared, (each) => [this.median(marker, each), this.events[each]]);
-    return { own, reference: own - difference, difference };
+    const raw = (sampleOf) => weightedMean(compared, (each) => [this.rawMedian(marker, sampleOf(each)), this.events[each]]);
+    return { own, reference: own - difference, difference, raws: () => [raw((each) => each), raw((each) => run.references[each])] };
   }
 
   #value(table, marker, sample) {

@@ -30,7 +30,7 @@ export function drawTable(table, columns, rows, order, { most = Infinity, classO
   }
 }
 
-const collator = new Intl.Collator("en", { numeric: true });
+export const collator = new Intl.Collator("en", { numeric: true });
 
 function sorted(rows, value, sign) {
   if (!value) return rows;

@@ -4,9 +4,9 @@ import { currentColoring } from "coloring";
 import { colorOf, tinted } from "colors";
 import { zoomIdentity } from "d3";
 import { add, byId, emptied, set } from "dom";
-import { allGroups, colorOfGroup } from "groups";
+import { colorOfGroup } from "groups";
 import { BOTTOM_ROOM, TOP_ROOM, drawLegend } from "legend";
-import { drawNames } from "names";
+import { drawNames, namedGroups } from "names";
 import { ALL, allNodes, radiusOf, run } from "run";
 import { onView, view } from "view";
 
@@ -39,12 +39,13 @@ export function setZoom(transform) {
 }
 
 function draw() {
-  if (!tree.clientWidth) return; // it is not shown
+  if (!tree.clientWidth || document.body.classList.contains("printing")) return;
+  set(tree, { viewBox: `0 0 ${tree.clientWidth} ${tree.clientHeight}` }); // so that paper of any size gets it whole
   const coloring = currentColoring();
   const values = allNodes.map(coloring.valueOf);
   const selected = new Set(view.selected);
   circles.forEach((circle, node) => {
-    const fill = colorOf(values[node], coloring.limits, coloring.ramp);
+    const fill = coloring.colors?.get(node) ?? colorOf(values[node], coloring.limits ?? [], coloring.ramp);
     set(circle, { r: radiusOf(node, view.sample), fill, stroke: selected.has(node) ? "#ff6a00" : "#333" });
     circle.classList.toggle("selected", selected.has(node));
   });
@@ -55,10 +56,10 @@ function draw() {
 
 /** Beside red and blue changes they are grey, or they would be taken for changes too. */
 function drawOutlines(inGrey) {
-  if (outlined?.groups === allGroups() && outlined.inGrey === inGrey) return;
-  outlined = { groups: allGroups(), inGrey };
+  if (outlined?.groups === namedGroups() && outlined.inGrey === inGrey) return;
+  outlined = { groups: namedGroups(), inGrey };
   const outlines = emptied("outlines");
-  for (const group of allGroups()) {
+  for (const group of namedGroups()) {
     const color = inGrey ? "#999999" : colorOfGroup(group);
     drawShape(outlines, group.nodes, 1.2 * outlineGap, color); // which shows only as a border
     drawShape(outlines, group.nodes, outlineGap, tinted(color, inGrey ? 0.05 : 0.18));
@@ -97,7 +98,7 @@ function drawFrame() {
     if (circle.classList.contains("selected")) circle.setAttribute("stroke-width", 2.5 * pixel);
     else circle.removeAttribute("stroke-width");
   }
-  drawNames(scene, scale, outlined?.inGrey);
+  drawNames(scene, [width, height], outlined?.inGrey);
 }
 
 onView(draw);

@@ -1,8 +1,15 @@
 // What is being looked at: the colouring, the marker, the sample and the selected nodes.
 
-import { ALL } from "run";
+import { ALL, run } from "run";
 
-export const view = { coloring: "median", marker: 0, sample: ALL, comparison: 0, selected: [], isBuilding: false };
+export const view = {
+  coloring: run.levels.length ? "population" : "median",
+  marker: 0,
+  sample: ALL,
+  comparison: 0,
+  selected: [],
+  isNamed: false, // the selection has just been given a name, so adding to it starts another
+};
 
 const listeners = [];
 
@@ -14,15 +21,14 @@ export function change(changes = {}) {
 }
 
 export function select(nodes, more = {}) {
-  change({ selected: [...new Set(nodes)], isBuilding: false, ...more });
+  change({ selected: [...new Set(nodes)], isNamed: false, ...more });
 }
+
+const unfinished = () => (view.isNamed ? [] : view.selected);
+
+export const addNodes = (nodes) => select([...unfinished(), ...nodes]);
 
 export function toggle(node) {
-  const others = view.selected.filter((each) => each !== node);
-  select(others.length < view.selected.length ? others : [...others, node], { isBuilding: true });
-}
-
-/** A box adds to a selection that is being built with Shift, and replaces one that a plain click made. */
-export function addBox(nodes) {
-  select([...(view.isBuilding ? view.selected : []), ...nodes], { isBuilding: true });
+  if (unfinished().includes(node)) select(view.selected.filter((each) => each !== node));
+  else addNodes([node]);
 }
