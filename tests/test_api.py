@@ -63,6 +63,8 @@ def test_the_example_runs(function, tmp_path, monkeypatch):
 def test_functions_that_share_options_have_all_of_them(options, functions):
     for function in functions:
         needless = {"markers", "align"} if "robustness" in function.__name__ else {"markers"}  # they take no design
+        if function not in (gc.fit_spade, gc.apply_tree, gc.tl.spade, spade.spade, spade.apply):
+            needless.add("positive")  # they write no tables by node
         assert {field.name for field in fields(options)} - needless <= set(inspect.signature(function).parameters)
 
 

@@ -29,6 +29,7 @@ def demo(
             result = gc.fit_spade(
                 files,
                 markers=gc.datasets.LINEAGE,
+                cell_types="human",
                 k=100,
                 gate=GATE,
                 design=out / "data" / "design.csv",
@@ -36,8 +37,8 @@ def demo(
                 progress=True,
                 out=out / "spade",
             )
-            print(result.compare("condition", reference="reference", paired_by="donor", out=out / "compare"))
+            print(result.compare("condition", reference="reference", out=out / "compare"))
             a, b = files[0], files[2]
             print(gc.match_clusters(a, None, b, None, markers="CD4,CD8", gate=GATE, backend=backend, out=out / "match"))
             folder.finish({"command": "demo"})
-    print(f"Open {out / 'compare' / 'report.html'} and look at pS6 in the CD20+ cells.")
+    print(f"Open {out / 'compare' / 'report.html'} and look at pS6 in the B cells.")

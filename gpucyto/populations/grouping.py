@@ -41,8 +41,11 @@ def group_clusters(graph: CellGraph, clusters: Array, engine: Backend) -> Array:
     link_cost = LINK_COST / (graph.neighbours.shape[1] * graph.link_length)
     contacts = link_cost * count_contacts(graph, clusters, len(sizes))
     gaps = _quartic_gaps(means / (graph.marker_range / 2)) * sizes * sizes[:, None] / 2
-    gaps *= np.clip((FULL_PANEL / means.shape[1]) ** 2, 1, SMALL_PANEL_WEIGHT)
-    return merge_greedily(contacts, gaps, sizes)
+    groups = merge_greedily(contacts, gaps, sizes)
+    weight = min((FULL_PANEL / means.shape[1]) ** 2, SMALL_PANEL_WEIGHT)
+    if weight <= 1 or not groups.any():  # the range of a single cloud is only its noise, in which nothing is dim
+        return groups
+    return merge_greedily(contacts, weight * gaps, sizes)
 
 
 def merge_greedily(contacts: Array, gaps: Array, sizes: Array) -> Array:

@@ -154,7 +154,7 @@ def test_middle_values_and_sums_in_both_forms(events, group_count, has_gaps):
     columns = np.array([3, 0, 1])
     rows = [labels == label for label in range(1, 7)] + [groups[labels] == group for group in range(1, group_count + 1)]
     for loops in (host, host_loops()):
-        middles, sizes = loops.middle_values(table, columns, labels, groups)
+        middles, sizes = loops.middle_values(table, columns, labels, groups[None])
         expected = [pd.DataFrame(table[row][:, columns]) for row in rows]
         np.testing.assert_array_equal(middles.mean(axis=0), [each.median() for each in expected])
         np.testing.assert_array_equal(sizes, [each.count() for each in expected])
@@ -229,7 +229,7 @@ def test_medians_of_any_magnitudes_and_ties(seed, events, markers):
     table = np.where(rng.random(shape) < rng.random(markers), tie, table).astype(np.float32)
     labels = rng.integers(0, 4, events)
     columns = rng.permutation(markers)[: rng.integers(1, markers + 1)]
-    middles, sizes = host_loops().middle_values(table, columns, labels, np.array([0, 1, 0, 1]))
+    middles, sizes = host_loops().middle_values(table, columns, labels, np.array([[0, 1, 0, 1]]))
     for row, members in enumerate([[1], [2], [3], [1, 3]]):
         for place, column in enumerate(table[np.isin(labels, members)][:, columns].T):
             known = np.sort(column[np.isfinite(column)])

@@ -86,7 +86,7 @@ def test_the_same_events_are_flagged_and_tested_once(tmp_path):
     assert gc.load_run(tmp_path).diagnostics["flags"]["again"] == "repeats another sample"
     with pytest.warns(gc.GpucytoWarning, match="events of another sample: again"):
         tests = gc.compare(tmp_path, "condition", reference="reference")
-    assert "3 and 3 samples" in str(tests.contrast)
+    assert "3 subjects" in str(tests.contrast)
 
 
 def test_an_earlier_output_among_the_inputs_is_refused(tmp_path):

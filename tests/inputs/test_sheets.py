@@ -12,7 +12,7 @@ import gpucyto as gc
 from gpucyto.io import workbooks
 from gpucyto.io.design import read_design
 from gpucyto.io.spillover import read_spillover
-from gpucyto.stats.contrast import make_contrast
+from gpucyto.stats.contrast import Question, make_contrast
 
 from helpers import open_batch, write_markers
 
@@ -81,7 +81,8 @@ def test_a_condition_is_found_however_it_is_typed(tmp_path, first, second, typed
     rows = [[name, first if name in "abc" else second] for name in "abcdef"]
     book_of(Design=[["file", "day"], *rows]).save(tmp_path / "design.xlsx")
     design = read_design(tmp_path / "design.xlsx", dict.fromkeys("abcdef"))
-    assert make_contrast(design, "day", typed, None, None).samples["side"].tolist() == [0, 0, 0, 1, 1, 1]
+    contrast = make_contrast(design, Question("day", typed), pd.Series(dtype=str), {})
+    assert (contrast.samples["level"] == contrast.reference).tolist() == [True] * 3 + [False] * 3
 
 
 def test_a_file_name_in_either_unicode_form(tmp_path):

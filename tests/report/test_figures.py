@@ -32,7 +32,9 @@ def test_a_rare_bright_population_stands_out_and_a_cut_shows(batch):
     shades = nodes.norm(nodes.get_array()).filled(0)
     assert shades[is_progenitor].max() > 0.9 > 0.3 > np.quantile(shades[~is_progenitor], 0.95)
     assert nodes.colorbar.extend == "neither"
-    assert nodes_of(gc.plot_tree(result)).get_clim()[1] == pytest.approx(100 * result.counts.sum(axis=1).max() / 12_000)
+    assert nodes_of(gc.plot_tree(result, groups=None)).get_clim()[1] == pytest.approx(
+        100 * result.counts.sum(axis=1).max() / 12_000
+    )
 
     sample = batch.samples[0]
     stray = gc.Sample(sample.events[:1] * 1000, sample.channels, sample.markers, sample.keywords, "stray")

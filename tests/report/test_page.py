@@ -71,6 +71,13 @@ def study(tmp_path_factory):
     )
 
 
+@pytest.fixture(scope="module")
+def typed():
+    batch = gc.datasets.simulate_batch(6, 1500, 18)
+    types = gc.cell_types("human").query("parent == '' or cell_type in ('CD4 T cells', 'CD8 T cells')")
+    return gc.fit_spade(batch.samples, markers=gc.datasets.LINEAGE, k=30, design=batch.design, cell_types=types)
+
+
 def test_the_overview(open_report, study):
     page = open_report(study)
     page.click("[data-shows=overview]")
@@ -78,16 +85,13 @@ def test_the_overview(open_report, study):
     assert "DNA1 > 200" in page.inner_text("#applied")
     first = rows(page, "samples")[0]
     assert first[0] == "donor1_reference" and "dim" in first[1]
-    largest = study.populations.nlargest(1, "events").reset_index().iloc[0]
-    shown = rows(page, "populations")[0]
-    assert (shown[0], *shown[-3:]) == (
-        largest.group,
-        f"{largest.events:,}",
-        f"{largest.percent:.3g}%",
-        f"{largest.stability:.2f}",
-    )
-    page.click("#populations tbody button")
-    assert selected(page) == study.groups.index[study.groups == largest.group].tolist()
+    assert "pS6" not in page.inner_text("#applied").partition("Left out")[2]
+    assert [(shown[0], *shown[-3:]) for shown in rows(page, "populations")] == [
+        (level.Index, f"{level.events:,}", f"{level.percent:.3g}%", f"{level.stability:.2f}")
+        for level in study.levels.itertuples()
+    ]
+    page.click("#populations .link")
+    assert selected(page) == sorted(study.grouping.members[study.levels.index[0]])
 
 
 def test_a_nodes_numbers_are_the_tables(open_report, study):
@@ -139,10 +143,19 @@ def test_tests_sort_and_lead_to_the_tree(open_report, study):
     top = found.markers.loc[found.markers["effect"].idxmax()]
     assert rows(page, "test-table")[0][:3] == [top.group, "pS6", f"{top.effect:+.2f}"]
     page.click("#test-table tbody button")
-    assert selected(page) == study.groups.index[study.groups == top.group].tolist()
+    assert selected(page) == sorted(study.grouping.members[top.group])
     assert page.text_content("#title").startswith("pS6: stimulated against reference")
-    page.click("[data-shows=details]")
-    assert page.locator("#abundance path").count() == 4
+    medians = study.level_statistics.query("group == @top.group").set_index("sample")["median_pS6"]
+    for title in page.locator("#test-points circle title").all_text_contents():
+        sample, value = title.split()[:2]
+        assert float(value) == pytest.approx(medians[sample.rstrip(":")], rel=0.01, abs=0.005)
+    assert page.locator("#test-points path").count() == 4
+    assert page.locator("#test-points .flagged").count() == (study.diagnostics["flags"] != "").sum()
+
+    page.fill("#test-effect", "1")
+    page.check("#test-found")
+    tests = pd.concat([found.abundance, found.markers])
+    assert len(rows(page, "test-table")) == ((tests["effect"].abs() >= 1) & (tests["q"] < 0.05)).sum()
 
 
 def test_groups_are_edited_undone_and_kept(open_report, study, tmp_path):
@@ -168,6 +181,8 @@ def test_groups_are_edited_undone_and_kept(open_report, study, tmp_path):
     pd.testing.assert_series_equal(groups_in(page, tmp_path), expected)
     page.click("#restore")
     assert listed(page) == before
+    page.goto("about:blank")
+    page = open_report(study)
     page.click("#undo")
     assert listed(page) == after
 
@@ -204,7 +219,7 @@ def test_downloaded_groups_go_through_apply_and_load_again(open_report, result, 
     assert (tmp_path / "groups.csv").read_bytes() == text
 
 
-def test_a_box_replaces_a_click_and_survives_letting_go_of_shift(open_report, study):
+def test_a_box_adds_to_a_click_and_survives_letting_go_of_shift(open_report, study):
     page = open_report(study)
     centers = np.array(
         [
@@ -223,7 +238,7 @@ def test_a_box_replaces_a_click_and_survives_letting_go_of_shift(open_report, st
     page.keyboard.up("Shift")
     page.mouse.move(cut, tree["y"] + tree["height"] - 2)
     page.mouse.up()
-    assert selected(page) == (np.flatnonzero(centers[:, 0] < cut) + 1).tolist()
+    assert selected(page) == sorted([*np.flatnonzero(centers[:, 0] < cut) + 1, centers[:, 0].argmax() + 1])
     assert page.get_attribute("#scene", "transform") == view
 
 
@@ -258,6 +273,7 @@ def test_the_keyboard_reaches_nodes_and_the_tooltip_follows_the_sample(open_repo
 
 def test_the_view_is_exported_with_its_title_scale_and_names(open_report, study, tmp_path):
     page = open_report(study)
+    page.select_option("#marker", label="CD3")
     boxes = page.eval_on_selector_all("#names text", "all => all.map(name => name.getBoundingClientRect().toJSON())")
     for a, b in combinations(boxes, 2):
         assert (
@@ -270,6 +286,97 @@ def test_the_view_is_exported_with_its_title_scale_and_names(open_report, study,
     assert (
         pixels.shape[1] > 2000 and pixels[..., 3].min() == 1 and 0.02 < (pixels[..., :3] < 0.9).any(axis=2).mean() < 0.5
     )
+
+
+def names_in_tests(page):
+    return {cells[0] for cells in rows(page, "test-table")}
+
+
+def test_a_test_follows_a_rename_and_goes_with_a_change(open_report, typed):
+    page = open_report(typed, [typed.compare("condition", reference="reference")])
+    page.click("[data-shows=groups]")
+    page.click("[aria-label='Rename CD4 T cells']")
+    page.keyboard.type("Helpers\n")
+    assert "Helpers" in names_in_tests(page) and "CD4 T cells" not in names_in_tests(page)
+    assert "Helpers" in page.text_content("#names")
+
+    page.select_option("#coloring", "abundanceTest")
+    moved, *rest = typed.grouping.members["CD4 T cells"]
+    name(page, [moved], "NK cells")
+    assert set(typed.levels.index) - names_in_tests(page) == {"T cells", "CD4 T cells", "NK cells"}
+    assert "Helpers" not in names_in_tests(page)
+    assert node(page, rest[0]).get_attribute("fill") == "#c4c4c4"
+    page.click("[data-shows=tests]")
+    assert "gpucyto regroup" in page.inner_text("#tests-lost")
+    page.click("[data-shows=overview]")
+    assert "NK cells" not in page.inner_text("#findings") and "Helpers" in page.inner_text("#populations")
+
+
+def test_the_raw_median_of_two_cells_is_the_tables(open_report):
+    result = gc.fit_spade(pd.DataFrame({"CD3": [2.0, 760.0], "CD4": [1.0, 9.0]}), k=1, cofactor=5)
+    page = open_report(result)
+    node(page, 1).click()
+    assert float(rows(page, "profile")[0][3]) == pytest.approx(381, rel=0.01)
+
+
+def test_a_selection_is_neither_lost_nor_swallowed(open_report, study):
+    page = open_report(study)
+    name(page, [1, 2], "mine")
+    node(page, 7).click(modifiers=["Shift"])
+    page.click("#tree", position={"x": 5, "y": 60})
+    assert selected(page) == [7]
+    page.keyboard.press("PageDown")
+    page.keyboard.press("Space")
+    assert selected(page) == [7, 8]
+
+
+def test_cells_are_drawn_with_their_cuts_and_back_returns(open_report, typed):
+    page = open_report(typed)
+    page.click("[data-shows=overview]")
+    page.click("[aria-label='Below T cells']")
+    assert not page.is_visible("#populations >> text=CD8 T cells")
+    page.click("#unfold")
+    page.click("#populations >> text=CD8 T cells")
+    assert page.inner_text("#cells-title").endswith("among T cells")
+    assert page.locator("#cells option:checked").all_text_contents()[:2] == ["CD8", "CD4"]
+    assert page.locator("#cell-axes .cut").count() == 2
+    script = """canvas => {
+        const pixels = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
+        const blue = [...Array(pixels.length / 4).keys()].filter(at => pixels[4 * at + 2] > pixels[4 * at] + 90);
+        return blue.map(at => at % canvas.width / canvas.width);
+    }"""
+    cut = page.eval_on_selector("#cell-axes .cut", "cut => cut.getBBox().x / 360")
+    assert np.mean(np.array(page.eval_on_selector("#dots", script)) > cut) > 0.9
+    page.evaluate("history.back()")
+    page.wait_for_selector("#overview", state="visible")
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_narrow_windows_hide_nothing(open_report, study, width):
+    page = open_report(study, [study.compare("condition", reference="reference")])
+    page.set_viewport_size({"width": width, "height": 800})
+    fits = "each => each.scrollWidth <= each.clientWidth"
+    assert page.locator("#tree").bounding_box()["width"] > 350
+    assert page.eval_on_selector("html", fits) and page.eval_on_selector("#tests", fits)
+    page.click("[data-shows=overview]")
+    assert page.eval_on_selector("html", fits)
+    assert width < 1000 or page.eval_on_selector_all(".scrolls", f"all => all.every({fits})")
+
+
+def test_paper_gets_the_whole_tree_and_every_row(open_report, typed):
+    page = open_report(typed)
+    page.evaluate("""() => {
+        dispatchEvent(new Event("beforeprint"));
+        const rules = [...document.styleSheets[0].cssRules];
+        rules.find(rule => rule.conditionText === "print").media.mediaText = "all";
+    }""")
+    page.set_viewport_size({"width": 700, "height": 1000})
+    tree, scene = (
+        page.eval_on_selector(each, "e => e.getBoundingClientRect().toJSON()") for each in ("#tree", "#nodes")
+    )
+    assert tree["left"] <= scene["left"] and scene["right"] <= tree["right"] <= 700
+    assert page.locator("#populations tbody tr:visible").count() == len(typed.levels)
+    assert page.eval_on_selector_all(".scrolls", "all => all.every(each => each.scrollHeight <= each.clientHeight + 1)")
 
 
 def test_names_stay_text(open_report):

@@ -71,7 +71,7 @@ def assert_sound(tree, points, k):
     assert ((tree.support >= 0) & (tree.support <= 1)).all()
     for count in {1, tree.population_count, k}:
         populations = tree.populations(count)
-        names = tree.names(populations, [f"m{at}" for at in range(points.shape[1])])
+        names = [path[-1] for path in tree.paths(count, [f"m{at}" for at in range(points.shape[1])])]
         assert len(set(names)) == len(set(populations)) == count
         stability = tree.stability(populations)
         assert ((stability > 0) & (stability <= 1)).all()
@@ -179,7 +179,7 @@ def test_a_lineage_that_touches_only_along_its_length_is_a_chain():
     angles = np.linspace(0, 6.2, 60)
     centers = np.column_stack([np.cos(angles), np.sin(angles)]).astype(np.float32)
     contacts = 9 * (np.eye(60, k=1, dtype=np.int32) + np.eye(60, k=-1, dtype=np.int32))
-    assert list(contact_tree(centers, contacts, np.zeros(60, int), 0, ENGINE)) == list(range(-1, 59))
+    assert list(contact_tree(centers, contacts, np.zeros((1, 60), int), 0, ENGINE)) == list(range(-1, 59))
 
 
 @given(st.integers(1, 25), st.integers(0, 10_000))
@@ -222,7 +222,7 @@ def test_names_tell_the_lineages_on_any_scale(scale, offset):
     points, truth = simulated(8000)
     points = points * np.float32(scale) + np.float32(offset)
     tree = fit([points], 60)
-    names = np.array(tree.names(tree.populations(), gc.datasets.LINEAGE))[populations_of(tree, points)]
+    names = np.array([path[-1] for path in tree.paths(None, gc.datasets.LINEAGE)])[tree.upsample(points, ENGINE)[0] - 1]
     for lineage, marker in (("CD4 T", "CD4+"), ("CD8 T", "CD8+"), ("B", "CD20+"), ("NK", "CD56+")):
         assert np.mean([marker in name.split() for name in names[truth == lineage]]) > 0.9
 

@@ -105,7 +105,7 @@ def test_robustness_falls_with_noise_and_with_fewer_markers(files, result):
     markers = gc.marker_robustness(files, [gc.datasets.LINEAGE[:-1], ["CD45"]], markers=gc.datasets.LINEAGE, k=30)
     for table in (noise, markers):
         assert (table.iloc[0] > table.iloc[1] + 0.1).all()
-    other = gc.fit_spade(files, k=12)
+    other = gc.fit_spade(files, markers=gc.datasets.LINEAGE, k=12)
     agreement = adjusted_rand_score(np.concatenate(result.labels), np.concatenate(other.labels))
     assert gc.compare_trees(result, other)["node_agreement"] == pytest.approx(agreement)
     assert list(gc.compare_trees(result, result).values()) == pytest.approx([1, 1, 1])

@@ -9,8 +9,8 @@ import pytest
 from scipy import stats
 
 import gpucyto as gc
-from gpucyto.stats.contrast import make_contrast
-from gpucyto.stats.differences import abundance_table, marker_table
+from gpucyto.stats.contrast import Question, make_contrast
+from gpucyto.stats.differences import marker_table, share_table
 
 from helpers import cli
 
@@ -20,7 +20,9 @@ PAIRED = {"by": "condition", "reference": "reference", "paired_by": "donor"}
 
 def contrast_of(per_side, paired):
     design = pd.DataFrame({"condition": np.repeat(["a", "b"], per_side), "donor": np.tile(np.arange(per_side), 2)})
-    return make_contrast(design.astype(str), "condition", "a", None, "donor" if paired else None)
+    return make_contrast(
+        design.astype(str), Question("condition", "a", subject="donor" if paired else "none"), pd.Series(), {}
+    )
 
 
 def abundances(share, sizes, paired, spread, ratio=1):
@@ -29,7 +31,8 @@ def abundances(share, sizes, paired, spread, ratio=1):
     per_side = len(sizes) // 2
     logs = rng.normal(0, spread, (TESTS, len(sizes))) + paired * np.tile(rng.normal(0, spread, (TESTS, per_side)), 2)
     counts = rng.binomial(sizes, np.minimum(share * np.exp(logs) * np.repeat([1, ratio], per_side), 1))
-    return abundance_table(pd.DataFrame(counts).rename_axis("group"), np.array(sizes), contrast_of(per_side, paired))
+    events = np.broadcast_to(sizes, counts.shape)
+    return share_table(counts.T, events.T, pd.DataFrame({"group": range(TESTS)}), contrast_of(per_side, paired))
 
 
 SIZES = {
@@ -65,25 +68,15 @@ def test_a_planted_change_in_abundance_is_found_and_measured(share, paired):
 
 
 @pytest.mark.parametrize("paired", [False, True])
-def test_markers_are_tested_as_scipy_does_with_missing_medians(paired):
+def test_markers_with_missing_medians_keep_their_error_rate(paired):
     rng = np.random.default_rng(0)
-    medians = rng.normal(size=(16, TESTS, 1)) * rng.uniform(0.5, 2, (16, 1, 1))
+    medians = rng.normal(size=(16, TESTS, 1)) * rng.uniform(0.5, 2, (TESTS, 1))
     medians[rng.random(medians.shape) < 0.15] = np.nan
-    table = marker_table(medians, pd.RangeIndex(TESTS, name="node"), ["pS6"], contrast_of(8, paired))
+    counts = np.full((16, TESTS), 500)
+    table = marker_table(medians, counts, pd.RangeIndex(TESTS, name="node"), ["pS6"], contrast_of(8, paired))
     assert (table["p"].dropna() < 0.05).mean() == pytest.approx(0.05, abs=0.012)
     np.testing.assert_allclose(table["q"].dropna(), stats.false_discovery_control(table["p"].dropna()))
-    for row, values in zip(table.head(100).itertuples(), medians[:, :, 0].T, strict=False):
-        if min(row.n_reference, row.n_condition) < 3:
-            assert np.isnan(row.p)
-            continue
-        a, b = values[:8], values[8:]
-        expected = (
-            stats.ttest_rel(b, a, nan_policy="omit")
-            if paired
-            else stats.ttest_ind(b, a, equal_var=False, nan_policy="omit")
-        )
-        assert row.p == pytest.approx(expected.pvalue)
-        assert np.sign(row.effect) == np.sign(expected.statistic)
+    np.testing.assert_array_equal(table["p"].isna(), table[["n_reference", "n_condition"]].min(axis=1) < 3)
 
 
 @pytest.fixture(scope="module")
@@ -99,8 +92,8 @@ def test_the_stimulus_is_found_in_populations_and_nodes(study):
     top = found.markers.loc[found.markers["effect"].idxmax()]
     assert "CD20+" in top["group"] and top["marker"] == "pS6" and top["q"] < 0.01
     assert set(found.markers["marker"]) == set(gc.datasets.SIGNALLING)
-    medians = result.group_statistics.query("group == @top.group")["median_pS6"].to_numpy()
-    assert top["effect"] == pytest.approx(np.mean(medians[1::2] - medians[::2]), rel=1e-5)
+    medians = result.level_statistics.query("group == @top.group")["median_pS6"].to_numpy()
+    assert top["effect"] == pytest.approx(np.mean(medians[1::2] - medians[::2]), rel=0.01)  # but for the weights
 
     nodes = result.compare(**PAIRED, by_node=True, markers=["ps6"]).markers.set_index("node")
     enough = result.counts >= 10
@@ -115,9 +108,9 @@ def test_the_command_needs_no_events_and_gives_what_python_does(study, tmp_path)
     _, result, folder = study
     shutil.copytree(folder, tmp_path / "run", ignore=shutil.ignore_patterns("labels"))
     options = ["--by", "Condition", "--reference", "REFERENCE", "--paired-by", "donor", "--out", tmp_path / "out"]
-    assert "4 pairs by donor" in cli("compare", tmp_path / "run", *options).stdout
+    assert "4 subjects by donor, each compared with itself" in cli("compare", tmp_path / "run", *options).stdout
     for name in ("abundance", "markers"):
-        expected = getattr(result.compare(**PAIRED), name)
+        expected = getattr(result.compare(**PAIRED), name).replace("", np.nan)
         pd.testing.assert_frame_equal(
             pd.read_csv(tmp_path / "out" / f"{name}.csv"), expected, check_dtype=False, rtol=1e-3
         )
@@ -140,7 +133,8 @@ def test_a_design_needs_only_its_files(study, header):
         ({}, {"by": "arm"}, 'no column "arm"'),
         ({}, {"reference": "rest"}, "They have reference, stimulated"),
         ({"condition": ["reference"] * 2 + ["b"] * 6}, {"paired_by": None}, "at least 3 .* reference has 2"),
-        ({"condition": ["reference", "b", "c", "b"] * 2}, {}, "Choose one of b, c"),
+        ({}, {"trend": True, "reference": None}, 'needs numbers, but condition has "reference"'),
+        ({"cells": ["1,000"] * 8}, {"totals": "cells"}, "no thousands mark"),
         ({"donor": list("abcdefgh")}, {}, "0 of donor are in both"),
         ({"Batch": [1, 2, 1, 2, 3, 2, 3, 2]}, {}, "wholly confounded with Batch"),
     ],

@@ -26,7 +26,7 @@ function draw() {
   const others = cellsIn((parent?.nodes ?? allNodes).filter((node) => !nodes.includes(node)));
   const cuts = (level ? pathOf(level).reverse() : []).flatMap((each) => each.cuts);
   const shapes = run.cells.markers.map((_, column) => [others, chosen].map((cells) => histogram(cells, column)));
-  if (suggestedFor !== nodes) suggestAxes(shapes, cuts);
+  if (suggestedFor !== nodes) suggestAxes(shapes, level?.cuts ?? []);
   suggestedFor = nodes;
 
   const among = parent ? currentName(parent) : "all cells";

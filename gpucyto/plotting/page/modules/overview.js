@@ -10,7 +10,7 @@ import { drawTable } from "table";
 import { openTest } from "tests";
 import { change, onView } from "view";
 
-const MOST_FINDINGS = 5; // of shares, and as many of markers
+const MOST_FINDINGS = 4; // of each kind: abundance, markers and positive cells
 
 let drawnFor = null;
 
@@ -36,14 +36,15 @@ function drawLargest(findings, comparison) {
   if (lost) add(findings, "p", { class: "flag" }, `The tests of ${plural(lost, "population")} that you changed are hidden.`);
   const list = add(findings, "ul");
   const isOfShare = (test) => comparison.measures[test.measure].marker === null;
-  for (const test of [true, false].flatMap((kind) => found.filter((each) => isOfShare(each) === kind).slice(0, MOST_FINDINGS))) {
+  const kinds = Map.groupBy(found, (test) => comparison.measures[test.measure].unit);
+  for (const test of [...kinds.values()].flatMap((own) => own.slice(0, MOST_FINDINGS))) {
     const size = isOfShare(test) ? `${rounded(2 ** test.effect, 2)} times as much` : signed(test.effect);
     const item = add(list, "li");
     add(item, "button", { class: "link" }, `${test.name}, ${comparison.measures[test.measure].name}`).onclick = () => {
       showPanel("tests");
       openTest(comparison, test);
     };
-    item.append(` ${size}, q = ${probability(test.q)}`);
+    item.append(`: ${size}, q = ${probability(test.q)}`);
   }
 }
 

@@ -37,7 +37,7 @@ function columnsOf(comparison) {
     { title: "tested", value: (test) => comparison.measures[test.measure].name, isText: true },
     { title: "effect", value: size, text: (test) => signed(test.effect), largestFirst: true },
     { title: "subjects", value: fewest, text: (test) => `${test.n_condition} : ${test.n_reference}`, largestFirst: true },
-    { title: "q", value: (test) => test.p, text: (test) => (test.q === null ? whyUntested(test) : probability(test.q)) },
+    { title: "q", value: (test) => test.q, text: (test) => (test.q === null ? whyUntested(test) : probability(test.q)) },
   ];
 }
 
