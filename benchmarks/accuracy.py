@@ -3,6 +3,7 @@
     python benchmarks/accuracy.py seeds FOLDER PANEL_CSV     agreement between seeds, on a batch of FCS files
     python benchmarks/accuracy.py gates FOLDER               agreement with the gates of a folder of tables
     python benchmarks/accuracy.py rare FOLDER                F1 of each gated population, thinned to 45 events
+    python benchmarks/accuracy.py types TABLE TYPES_CSV      F1 of named cell types, whose names are the gates'
 
 Add the names of some methods, such as "default", to run only those.
 """
@@ -148,9 +149,25 @@ def rare_scores(methods, events, gates, name):
     return [(f1(gates, run.nodes, name), f1(gates, run.populations, name)) for run in runs]
 
 
+def types_table(_, table, types):
+    events = pd.read_csv(table).dropna(subset="population")
+    gates = events.pop("population").to_numpy()
+    show("Seed", "Mean F1", "Lowest")
+    for seed in SEEDS:
+        result = gc.fit_spade(events, cell_types=types, seed=seed)
+        called = result.groups[result.labels[0]].to_numpy()
+        scores = pd.Series(
+            {
+                name: 2 * np.sum((called == name) & (gates == name)) / np.sum([called == name, gates == name])
+                for name in set(gates)
+            }
+        )
+        show(seed, scores.mean(), f"{scores.idxmin()} {scores.min():.2f}")
+
+
 if __name__ == "__main__":
     table, *arguments = sys.argv[1:]
     peers = {name: method for name, method in METHODS.items() if table == "seeds" or "=" not in name}
     chosen = {name: method for name, method in METHODS.items() if name in arguments} or peers
     paths = [argument for argument in arguments if argument not in METHODS]
-    {"seeds": seeds_table, "gates": gates_table, "rare": rare_table}[table](chosen, *paths)
+    {"seeds": seeds_table, "gates": gates_table, "rare": rare_table, "types": types_table}[table](chosen, *paths)

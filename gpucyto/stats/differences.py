@@ -3,7 +3,8 @@
 A value counts for less if it rests on few events. Shares are tested as log2(share + c). A pseudo-count for each sample
 would make rare populations look commoner in small files, so c is one share for all: half an event of a usual file, and
 more where the conditions differ in the size of their files, so that the logarithm's bias stays under the standard
-error. No variance is taken to be less than that of counting, which a few files that all lack a population would claim.
+error. The part of that bias that comes from counting is taken out. No variance is taken to be less than that of
+counting, which a few files that all lack a population would claim.
 """
 
 import warnings
@@ -18,6 +19,7 @@ from gpucyto.stats.linear import Estimates, Fit, estimates, fit
 
 HALF_WEIGHT_EVENTS = 50  # the median of so many is about as noisy as samples differ
 LEAST_SPREAD = 0.01  # the variance of log2 shares between samples, beyond counting, is taken to be at least this
+FEW_CELLS = 10
 FEWEST_IN_FAMILY = 8  # a marker that is tested in fewer populations borrows from all markers
 
 
@@ -36,18 +38,42 @@ def share_table(
         rarity = np.nanmean(rarities, axis=0)
         unevenness = np.square((np.nanmax(by_side, axis=0) - np.nanmin(by_side, axis=0)) / (2 * rarity))
         offsets = rarity * np.maximum(0.5, len(rarities) * unevenness)
-        values = contrast.by_unit(np.log2(shares + offsets) + (0 if totals is None else np.log2(totals)[:, None]))
-        counting = rarities * usual * (1 - usual) / np.square((usual + offsets) * np.log(2))
+        biases, counting = _counting_noise(usual, events, offsets)
+        logs = np.log2(shares + offsets) - biases
+        values = contrast.by_unit(logs + (0 if totals is None else np.log2(totals)[:, None]))
+        counting = contrast.by_unit(counting)
         counting /= np.bincount(contrast.samples["unit"])[:, None]
 
-        plain = np.fmin(*fit(contrast.layout, values, np.ones(len(values))).variances[:, 0])
-        spread = np.fmax(np.nanmedian(plain - np.nanmean(counting, axis=0)), LEAST_SPREAD)
+        within, between = fit(contrast.layout, values, np.ones(len(values))).variances[:, 0]
+        plain = np.where(np.isnan(within), between, within)
+        spread = np.fmax(np.nanmean(plain - np.nanmean(counting, axis=0)), LEAST_SPREAD)
         weights = 1 / (spread + counting)
         fits = [fit(contrast.layout, values[:, [test]], weights[:, test]) for test in range(len(rows))]
         least = np.nanmean(weights * counting, axis=0)
     found = estimates(Fit(*np.concatenate(fits, axis=-1)), np.zeros(len(rows)), least)
     found = Estimates(*np.where(usual > 0, found, np.nan))
     return _table(rows, found, contrast.by_unit(100 * shares), "percent", contrast)
+
+
+def _counting_noise(shares: Array, events: Array, offsets: Array) -> tuple[Array, Array]:
+    """[sample, test]: the bias and the variance that counting alone gives to log2(share + offset).
+
+    They are summed over Poisson's distribution where few cells are expected, and follow from the slope elsewhere.
+    """
+    variances = shares * (1 - shares) / events / np.square((shares + offsets) * np.log(2))
+    biases = -variances * np.log(2) / 2
+    means, lifts = shares * events, offsets * events
+    are_few = means < FEW_CELLS
+    means, lifts = means[are_few], lifts[are_few]
+    chances = np.exp(-means)
+    first, second = np.zeros((2, len(means)))
+    for count in range(4 * FEW_CELLS):
+        errors = np.log2((count + lifts) / (means + lifts))
+        first += chances * errors
+        second += chances * np.square(errors)
+        chances *= means / (count + 1)
+    biases[are_few], variances[are_few] = first, second - np.square(first)
+    return biases, variances
 
 
 def marker_table(

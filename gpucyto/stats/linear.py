@@ -70,7 +70,10 @@ def fit(layout: Layout, values: Array, weights: Array) -> Fit:
             within = (table - means.repeat(sizes, axis=0)) * np.sqrt(own)
             found[:, 0][..., tests] = _least_squares(within, layout, len(units) - len(starts))
         if not layout.is_paired:  # a subject's mean is mostly the subject, however many units it has
-            found[:, 1][..., tests] = _least_squares(means * np.sqrt(totals / sizes[:, None]), layout, len(starts))
+            between = means * np.sqrt(totals / sizes[:, None])
+            found[:, 1][..., tests] = _least_squares(between, layout, len(starts))
+            if np.ptp(sizes):
+                found[2, 1][:, tests] += _noise_of_few_units(between, layout, sizes, *found[2][:, :, tests])
     return Fit(*found)
 
 
@@ -88,6 +91,20 @@ def _least_squares(table: Array, layout: Layout, rows: int) -> Array:
     is_told_apart = np.square(basis[layout.tested]).sum(axis=1) > 1 - 1e-6
     scales = np.where(is_told_apart, inverse.diagonal()[layout.tested], np.nan)[:, None]
     return np.array(np.broadcast_arrays(coefficients[layout.tested] + 0 * scales, scales, variances, freedom))
+
+
+def _noise_of_few_units(table: Array, layout: Layout, sizes: Array, within: Array, between: Array) -> Array:
+    """[effect, test]: what to add to the variance between subjects, where an effect rests on those with few units.
+
+    A subject's mean has 1 / size of the noise within. The residuals and an effect each average that in their own way.
+    """
+    columns = table[:, : layout.columns.shape[1]]
+    solver = np.linalg.pinv(columns)
+    of_residuals = np.maximum(1 - np.einsum("ij,ji->i", columns, solver), TINY)
+    of_effects = np.square(solver[layout.tested]) + TINY**2
+    in_residuals = np.average(1 / sizes, weights=of_residuals)
+    in_effects = of_effects @ (1 / sizes) / of_effects.sum(axis=1)
+    return np.fmin(within, between / in_residuals) * (in_effects - in_residuals)[:, None]
 
 
 def estimates(found: Fit, families: Array, least_variances: Array | float = 0) -> Estimates:

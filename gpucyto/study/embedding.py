@@ -59,7 +59,15 @@ def embed_cells(result: RunLike) -> Run:
 
     values = cells[list(run.markers)].to_numpy(np.float32)
     graph = kneighbors(values, values, NEIGHBOURS, metric="euclidean")
-    umap = UMAP(NEIGHBOURS, min_dist=0.3, init="pca", random_state=0, n_jobs=1, precomputed_knn=tuple(graph))
+    umap = UMAP(
+        NEIGHBOURS,
+        min_dist=0.3,
+        init="pca",
+        random_state=0,
+        n_jobs=1,
+        compatibility_layout=False,
+        precomputed_knn=tuple(graph),
+    )
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # that it cannot place further cells
         places = umap.fit_transform(values)
     return replace(run, cells=cells.assign(**dict(zip(AXES, places.T, strict=True))))

@@ -10,6 +10,7 @@ import pytest
 from matplotlib import image
 
 import gpucyto as gc
+from gpucyto.study.node_values import named_groups
 
 
 def node(page, number):
@@ -74,7 +75,9 @@ def study(tmp_path_factory):
 @pytest.fixture(scope="module")
 def typed():
     batch = gc.datasets.simulate_batch(6, 1500, 18)
-    types = gc.cell_types("human").query("parent == '' or cell_type in ('CD4 T cells', 'CD8 T cells')")
+    types = gc.cell_types("human").query(
+        "cell_type in ('T cells', 'CD4 T cells', 'CD8 T cells', 'NK cells', 'B cells')"
+    )
     return gc.fit_spade(batch.samples, markers=gc.datasets.LINEAGE, k=30, design=batch.design, cell_types=types)
 
 
@@ -149,9 +152,12 @@ def test_tests_sort_and_lead_to_the_tree(open_report, study):
     for title in page.locator("#test-points circle title").all_text_contents():
         sample, value = title.split()[:2]
         assert float(value) == pytest.approx(medians[sample.rstrip(":")], rel=0.01, abs=0.005)
-    assert page.locator("#test-points path").count() == 4
-    assert page.locator("#test-points .flagged").count() == (study.diagnostics["flags"] != "").sum()
+    assert page.locator("#test-points path").count() == top.n_condition
 
+    page.select_option("#test-kind", label="abundance")
+    page.click("#test-table tbody button")
+    assert page.locator("#test-points .flagged").count() == (study.diagnostics["flags"] != "").sum() > 0
+    page.select_option("#test-kind", "all")
     page.fill("#test-effect", "1")
     page.check("#test-found")
     tests = pd.concat([found.abundance, found.markers])
@@ -281,7 +287,7 @@ def test_the_view_is_exported_with_its_title_scale_and_names(open_report, study,
         )
     texts = ElementTree.parse(saved(page, "#export-svg", tmp_path / "tree.svg")).iterfind(".//{*}text")
     texts = {"".join(text.itertext()) for text in texts}
-    assert {"CD3, all samples", "median (arcsinh, cofactor 5)", *study.groups} <= texts
+    assert {"CD3, all samples", "median (arcsinh, cofactor 5)", *named_groups(study, study.grouping)} <= texts
     pixels = image.imread(saved(page, "#export-png", tmp_path / "tree.png"))
     assert (
         pixels.shape[1] > 2000 and pixels[..., 3].min() == 1 and 0.02 < (pixels[..., :3] < 0.9).any(axis=2).mean() < 0.5

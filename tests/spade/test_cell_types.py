@@ -87,7 +87,8 @@ def test_the_built_in_table_knows_stand_ins_and_can_be_printed_and_edited(cells,
     result = typed(panel, "human")
     assert result.levels["events"][["CD4 T cells", "CD8 T cells", "B cells"]].tolist() == [1500, 800, 500]
     (tmp_path / "mine.csv").write_text(cli("cell-types", "human").stdout.replace("B cells", "B lymphocytes"))
-    assert typed(panel, tmp_path / "mine.csv").levels["events"]["B lymphocytes"] == 500
+    with pytest.warns(gc.GpucytoWarning, match="skipped, for lack of a marker: Eosinophils"):  # of a user's own table
+        assert typed(panel, tmp_path / "mine.csv").levels["events"]["B lymphocytes"] == 500
 
 
 def test_a_population_is_a_gate_for_the_next_run(cells):

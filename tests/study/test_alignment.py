@@ -18,7 +18,8 @@ GAINS = np.array([1.8, 0.5, 1.5, 0.6, 2, 0.7, 1.6, 0.55], np.float32)
 @pytest.fixture(scope="module")
 def quarters():
     events, names = gc.datasets.simulate_events(24_000, markers=8)
-    return [events[at::4] for at in range(4)], [np.asarray(names)[at::4] for at in range(4)]
+    events = pd.DataFrame(5 * np.sinh(events), columns=gc.datasets.LINEAGE[:8])
+    return [events[at::4].reset_index(drop=True) for at in range(4)], [np.asarray(names)[at::4] for at in range(4)]
 
 
 def gap(first, second):
@@ -97,7 +98,7 @@ def test_copies_and_anndata_hold_the_functions_values(quarters, tmp_path):
 
     adata = anndata.AnnData(pd.concat(samples.values(), ignore_index=True).rename(index=str))
     adata.obs["batch"] = np.repeat(["a", "b"], 6000)
-    gc.tl.align(adata, "batch", cofactor=5)
+    gc.tl.align(adata, batch_key="batch", cofactor=5)
     np.testing.assert_allclose(adata.obsm["X_aligned"], np.vstack(expected), atol=0.1)
 
 

@@ -123,7 +123,7 @@ def test_the_command_needs_no_events_and_gives_what_python_does(study, tmp_path)
 def test_a_design_needs_only_its_files(study, header):
     batch, result, _ = study
     design = pd.DataFrame({header: batch.design["file"] + ".fcs", "Group": ["x", "Y", "X", "y"] * 2})
-    expected = result.compare("condition", reference="reference").abundance
+    expected = result.compare("condition", reference="reference", subject="none").abundance.assign(condition="Y")
     pd.testing.assert_frame_equal(result.compare("group", reference="x", design=design).abundance, expected)
 
 
@@ -132,7 +132,7 @@ def test_a_design_needs_only_its_files(study, header):
     [
         ({}, {"by": "arm"}, 'no column "arm"'),
         ({}, {"reference": "rest"}, "They have reference, stimulated"),
-        ({"condition": ["reference"] * 2 + ["b"] * 6}, {"paired_by": None}, "at least 3 .* reference has 2"),
+        ({"condition": ["reference"] * 2 + ["b"] * 6}, {"paired_by": None}, "at least 3 subjects .* reference has 1"),
         ({}, {"trend": True, "reference": None}, 'needs numbers, but condition has "reference"'),
         ({"cells": ["1,000"] * 8}, {"totals": "cells"}, "no thousands mark"),
         ({"donor": list("abcdefgh")}, {}, "0 of donor are in both"),
