@@ -62,7 +62,8 @@ class Grouping:
             order.append(waiting.pop())
             if order[-1] in inner or not order[-1]:
                 children = [name for name, parent in parents.items() if parent == order[-1] and name in used]
-                waiting += reversed(sorted(children, key=other(order[-1]).__eq__))  # the rest come last
+                children.sort(key=other(order[-1]).__eq__)  # the rest come last
+                waiting += reversed(children)
         groups = pd.Series(leaves, name="group", dtype=str).rename_axis("node")
         hierarchy = pd.Series({name: parents[name] for name in order[1:]}, name="parent", dtype=str)
         return cls(groups, hierarchy.rename_axis("group"))

@@ -41,8 +41,7 @@ def share_table(
         biases, counting = _counting_noise(usual, events, offsets)
         logs = np.log2(shares + offsets) - biases
         values = contrast.by_unit(logs + (0 if totals is None else np.log2(totals)[:, None]))
-        counting = contrast.by_unit(counting)
-        counting /= np.bincount(contrast.samples["unit"])[:, None]
+        counting = contrast.by_unit(counting) / np.bincount(contrast.samples["unit"])[:, None]
 
         within, between = fit(contrast.layout, values, np.ones(len(values))).variances[:, 0]
         plain = np.where(np.isnan(within), between, within)
