@@ -1,7 +1,6 @@
 // What the searches for a least distance share.
 
-// A score's bits above a reference's index: the least key is the least score, and then the lowest index.
-typedef unsigned long long Key;
+// A key is a score's bits above a reference's index: the least key is the least score, and then the lowest index.
 constexpr Key NO_KEY = ~Key(0);
 
 __device__ inline Key key_of(float score, Index ref) { return Key(__float_as_uint(score)) << 32 | Key(ref); }

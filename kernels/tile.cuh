@@ -2,17 +2,14 @@
 // A thread keeps the sums of ROWS x COLUMNS pairs in registers, so that each value it loads from shared memory
 // serves many pairs. The host defines METRIC, ROWS and COLUMNS (multiples of 4), SIDE and SLAB.
 
+#include "launch.cuh"
+
 typedef METRIC Metric;
 typedef Metric::Word Word;
 typedef Metric::Sum Sum;
-typedef long long Index;
 
-constexpr int THREADS = SIDE * SIDE;
 constexpr int TILE_QUERIES = SIDE * ROWS;
 constexpr int TILE_REFS = SIDE * COLUMNS;
-
-// Two blocks on each multiprocessor, so that one computes while the other waits for a slab.
-#define KERNEL extern "C" __global__ void __launch_bounds__(THREADS, 2)
 
 struct alignas(16) Quad {
     Word at[4];

@@ -32,10 +32,12 @@ def pytest_generate_tests(metafunc):
 
 
 @pytest.fixture
-def use_cupy(monkeypatch):
+def use_cupy(monkeypatch, tmp_path_factory):
     """Put an emulated CuPy in place of the real one, so that "cuda" is chosen and checked as on a GPU."""
     if sys.platform != "linux" or not shutil.which("g++"):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("the kernel emulator needs g++ on Linux")
+
+    monkeypatch.setenv("CUPY_CACHE_DIR", str(tmp_path_factory.mktemp("kernels")))
 
     def forget():
         select._load.cache_clear()

@@ -5,7 +5,7 @@ then the root) added in marker order with no fused multiply-add. Ties go to the 
 backends override these methods and must return the same bits.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 from typing import Any
 
@@ -31,6 +31,10 @@ class Backend:
     takes_device_arrays = False
     xp: Any = np
     chunk_values = 1 << 22
+
+    def thread_starter(self) -> Callable[[], None] | None:
+        """What a new thread must call first, to compute where the calling one does."""
+        return None
 
     def pairwise(self, a: Array, b: Array, metric: Metric) -> Array:
         out = np.empty((len(a), len(b)), np.float32)

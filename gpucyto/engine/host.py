@@ -1,7 +1,7 @@
 """Loops over events, as the plain NumPy that defines them.
 
-`cpu/host.py` has the same functions compiled by Numba, and `select.host_loops` picks between the two. Those that say
-so take CuPy arrays as well, which is how a GPU runs them.
+`cpu/host.py` has the same functions compiled by Numba, and `select.host_loops` picks between the two.
+`cuda/loops.py` has those that label a sample, for a GPU.
 """
 
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gpucyto.engine.arrays import Array, array_module, slices, to_host
+from gpucyto.engine.arrays import Array, slices
 
 VARIANCE_TIE = 1 - 1e-9  # variances this close are equal, whatever order their terms were added in
 ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
@@ -41,72 +41,62 @@ _arcsinh = portable_arcsinh(lambda values: values.view(np.int64), lambda bits: b
 
 
 def arcsinh(values: Array, cofactors: Array) -> Array:
-    """arcsinh(value / cofactor) of a float32 table, CuPy's too, with a cofactor per column. Infinity becomes NaN."""
-    xp = array_module(values)
-    out = xp.empty(values.shape, np.float32)
-    factors = xp.asarray(1 / cofactors)
+    """arcsinh(value / cofactor) of a float32 table, with a cofactor per column. Infinity becomes NaN."""
+    out = np.empty(values.shape, np.float32)
     with np.errstate(invalid="ignore"):
-        for rows in slices(len(values), (1 << 14 if xp is np else 1 << 23) // values.shape[1]):
-            out[rows] = _arcsinh(values[rows] * factors)
+        for rows in slices(len(values), (1 << 14) // values.shape[1]):
+            out[rows] = _arcsinh(values[rows] * (1 / cofactors))
     return out
 
 
 def take_columns(table: Array, columns: Array) -> Array:
-    """Of a float32 table, CuPy's too."""
-    return table.take(array_module(table).asarray(columns), axis=1)
+    return table.take(columns, axis=1)
 
 
 def add_moves(points: Array, starts: Array, densities: Array, moves: Array) -> Array:
-    """Each value plus its column's move, which is interpolated between evenly spaced knots. It takes CuPy's points too.
+    """Each value plus its column's move, which is interpolated between evenly spaced knots.
 
     All are float32. A column's knots begin at its start, with `densities` of them in a unit.
     """
-    xp = array_module(points)
     last = moves.shape[1] - 1
-    places = xp.fmin(xp.fmax((points - xp.asarray(starts)) * xp.asarray(densities), np.float32(0)), np.float32(last))
-    knots = xp.minimum(places.astype(np.int32), last - 1)
-    table = xp.asarray(moves).ravel()
-    below = knots + xp.arange(0, moves.size, last + 1)
-    lower = table[below]
-    return points + (lower + (places - knots.astype(np.float32)) * (table[below + 1] - lower))
+    places = np.fmin(np.fmax((points - starts) * densities, np.float32(0)), np.float32(last))
+    knots = np.minimum(places.astype(np.int32), last - 1)
+    columns = np.arange(len(moves))
+    lower = moves[columns, knots]
+    return points + (lower + (places - knots.astype(np.float32)) * (moves[columns, knots + 1] - lower))
 
 
 def moment_sums(values: Array, labels: Array, count: int) -> Array:
-    """[2, label, column]: float64 sums of the finite values, and of their squares. It takes CuPy arrays too."""
-    xp = array_module(values)
-    if not len(values):
-        return xp.zeros((2, count, values.shape[1]))
-    cells = (labels.astype(np.int64)[:, None] * values.shape[1] + xp.arange(values.shape[1])).reshape(-1)
-    finite = xp.where(xp.isfinite(values), values, 0).astype(np.float64).reshape(-1)
-    sums = [xp.bincount(cells, weights, count * values.shape[1]) for weights in (finite, finite * finite)]
-    return xp.concatenate(sums).reshape(2, count, -1)
+    """[2, label, column]: float64 sums of the finite values, and of their squares."""
+    finite = np.where(np.isfinite(values), values, 0).astype(np.float64)
+    return np.array([group_sums(each, labels, count) for each in (finite, finite * finite)], np.float64)
+
+
+def rows_of_labels(groups: Array) -> Array:
+    """[level, label from 0]: the row from 1 in `middle_values` of the label itself, and then of its groups, or 0."""
+    count = groups.shape[1] - 1
+    return np.vstack([np.arange(count + 1), np.where(groups, count + groups, 0)])
 
 
 def middle_values(table: Array, columns: Array, labels: Array, groups: Array) -> tuple[Array, Array]:
-    """The two middle finite values [2, row, column], and how many are finite. The table and labels may be CuPy's.
+    """The two middle finite values [2, row, column], and how many are finite.
 
     There is a row for each label from 1, and then for each group from 1. `groups` is [level, label from 0], with 0 for
     none. A group is at one level, and inside one group of each level before.
     A row's number above a value's rank among all floats makes one integer, so one sort orders a column in every row.
     """
-    xp = array_module(table)
-    count = groups.shape[1] - 1
-    if not len(table):
-        shape = (count + groups.max(), len(columns))
-        return np.full((2, *shape), np.nan, np.float32), np.zeros(shape, np.int64)
-    of_labels = np.vstack([np.arange(count + 1), np.where(groups, count + groups, 0)]).astype(np.int64) << 32
-    rows = xp.concatenate([xp.asarray(level)[labels] for level in of_labels]).reshape(len(of_labels), -1)
-    firsts = xp.arange(1, count + int(groups.max()) + 1) << 32
-    found = xp.empty((3, len(firsts), len(columns)), np.int64)
-    for place, column in enumerate(columns.tolist()):
-        values = xp.ascontiguousarray(table[:, column])
+    of_labels = rows_of_labels(groups).astype(np.int64)
+    rows = of_labels[:, labels] << 32
+    firsts = np.arange(1, of_labels.max() + 1) << 32
+    found = np.zeros((3, len(firsts), len(columns)), np.int64)
+    for place, column in enumerate(columns if len(table) else ()):
+        values = np.ascontiguousarray(table[:, column])
         ranks = _flipped(values.view(np.int32)).astype(np.int64) + 2**31
-        keys = xp.sort((rows | xp.where(xp.isfinite(values), ranks, NOT_FINITE)).reshape(-1))
-        starts = xp.searchsorted(keys, firsts)
-        sizes = found[2, :, place] = xp.searchsorted(keys, firsts | NOT_FINITE) - starts
+        keys = np.sort(rows | np.where(np.isfinite(values), ranks, NOT_FINITE), axis=None)
+        starts = np.searchsorted(keys, firsts)
+        sizes = found[2, :, place] = np.searchsorted(keys, firsts | NOT_FINITE) - starts
         for side in (0, 1):
-            found[side, :, place] = keys[xp.clip(starts + (sizes - 1 + side) // 2, 0, len(keys) - 1)] & NOT_FINITE
-    found = to_host(found)
+            found[side, :, place] = keys[np.clip(starts + (sizes - 1 + side) // 2, 0, len(keys) - 1)] & NOT_FINITE
     middles = _flipped((found[:2] - 2**31).astype(np.int32)).view(np.float32)
     return np.where(found[2] > 0, middles, np.float32(np.nan)) + np.float32(0), found[2]  # the sum turns -0.0 into 0.0
 

@@ -60,7 +60,7 @@ def host_loops(backend: Backend | None = None) -> ModuleType:
 
 def loops_for(array: Array) -> ModuleType:
     """The loops that run where an array is."""
-    return host_loops() if array_module(array) is np else import_module("gpucyto.engine.host")
+    return host_loops() if array_module(array) is np else import_module("gpucyto.engine.cuda.loops")
 
 
 def why_unavailable(name: str) -> str:

@@ -1,9 +1,12 @@
 """A small case on which a backend must give the definition's bits."""
 
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
+from gpucyto.engine import host
+from gpucyto.engine.arrays import to_host
 from gpucyto.engine.backend import Backend, Metric
 
 
@@ -27,3 +30,25 @@ def disagreements(backend: Backend) -> list[str]:
     ]
     form, defined = (each.quadratic_form(points, sizes[:, None].astype(np.float64)) for each in (backend, Backend()))
     return wrong if np.allclose(form[0], defined[0], rtol=1e-9) and form[1] == defined[1] else [*wrong, "QF sums"]
+
+
+def loop_disagreements(loops: ModuleType, xp: ModuleType) -> list[str]:
+    """The same for the loops that label a sample, on arrays of `xp`. The values are counts, so that sums are exact."""
+    rng = np.random.default_rng(0)
+    counts = (rng.integers(-3, 40, (100, 3)) ** 3).astype(np.float32)
+    gaps = np.where(rng.random(counts.shape) < 0.1, np.float32(np.nan), counts)
+    labels = rng.integers(0, 5, len(counts), np.int32)
+    curves = (*rng.random((2, 3), np.float32), rng.random((3, 9), np.float32))
+    groups = np.array([[0, 1, 1, 1, 0, 0], [0, 2, 2, 3, 0, 0]])
+
+    def answers(module: ModuleType, move: Any) -> dict[str, Any]:
+        middles, sizes = module.middle_values(move(gaps), np.array([2, 0]), move(labels), groups)
+        return {
+            "arcsinh": module.arcsinh(move(gaps), np.array([5.0, 150.0, 1e6])),
+            "alignment": module.add_moves(move(counts / 999), *curves),
+            "sums": module.moment_sums(move(gaps), move(labels), 6),
+            "medians": np.array([*middles, sizes]),
+        }
+
+    found, defined = answers(loops, xp.asarray), answers(host, np.asarray)
+    return [name for name in defined if not np.array_equal(to_host(found[name]), defined[name], equal_nan=True)]

@@ -7,6 +7,9 @@ from typing import Any
 from gpucyto.engine.threads import THREADS_VARIABLE, thread_count
 from gpucyto.errors import BackendError, InputError
 
+# Dask has malloc give memory back at once, so that every array of a sample would need fresh pages.
+MALLOC_SETTING = "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_"
+
 
 @contextmanager
 def dask_client(workers: int | None = None, gpus: str | None = None, scheduler: str | None = None) -> Iterator[Any]:
@@ -18,6 +21,7 @@ def dask_client(workers: int | None = None, gpus: str | None = None, scheduler: 
         yield None
         return
     try:
+        import dask
         import distributed
 
         if gpus is not None:
@@ -41,14 +45,21 @@ def dask_client(workers: int | None = None, gpus: str | None = None, scheduler: 
         "silence_logs": 50,
     }
     local["scheduler_kwargs"] = {"dashboard": False}
-    if workers is not None:
-        threads = {THREADS_VARIABLE: str(max(1, thread_count() // workers))}
-        cluster = distributed.LocalCluster(n_workers=workers, threads_per_worker=1, env=threads, **local)
-    else:
-        try:
-            devices = None if gpus == "all" else gpus
-            cluster = dask_cuda.LocalCUDACluster(CUDA_VISIBLE_DEVICES=devices, threads_per_worker=3, **local)
-        except Exception as error:  # NVML and the driver have errors of their own
-            raise BackendError(f"No cluster could be started on the GPUs {gpus}: {error}") from None
+    with dask.config.set({MALLOC_SETTING: None}):
+        if workers is not None:
+            cluster = distributed.LocalCluster(n_workers=workers, threads_per_worker=1, env=_cores(workers), **local)
+        else:
+            try:
+                devices = None if gpus == "all" else gpus
+                count = len(devices.split(",")) if devices else dask_cuda.utils.get_n_gpus()
+                with dask.config.set({"distributed.nanny.environ": _cores(count)}):  # dask-cuda would overwrite `env`
+                    cluster = dask_cuda.LocalCUDACluster(CUDA_VISIBLE_DEVICES=devices, threads_per_worker=3, **local)
+            except Exception as error:  # NVML and the driver have errors of their own
+                raise BackendError(f"No cluster could be started on the GPUs {gpus}: {error}") from None
     with cluster, distributed.Client(cluster) as client:
         yield client
+
+
+def _cores(workers: int) -> dict[str, str]:
+    """Each worker's share, as its environment."""
+    return {THREADS_VARIABLE: str(max(1, thread_count() // workers))}

@@ -21,8 +21,9 @@ class Executor(Protocol):
 class InProcess:
     """A few samples at a time, so that one's reading and writing overlap with another's kernels."""
 
-    def __init__(self, in_flight: int = 2) -> None:
+    def __init__(self, in_flight: int = 2, start_thread: Callable[[], None] | None = None) -> None:
         self.in_flight = in_flight
+        self.start_thread = start_thread
 
     def map[Item, Result](
         self, task: Callable[[Item], Result], items: Mapping[int, Item]
@@ -31,7 +32,7 @@ class InProcess:
             yield from ((key, task(item)) for key, item in items.items())
             return
         waiting = iter(items.items())
-        pool = ThreadPoolExecutor(self.in_flight, "gpucyto-sample")
+        pool = ThreadPoolExecutor(self.in_flight, "gpucyto-sample", self.start_thread)
         running: dict[Future[Result], int] = {}
         try:
             while True:

@@ -16,7 +16,9 @@ from typing import Any, NamedTuple, get_args
 import pandas as pd
 import xxhash
 
+from gpucyto.engine.backend import Backend
 from gpucyto.engine.select import cpu_backend, get_backend
+from gpucyto.engine.threads import thread_count
 from gpucyto.errors import check_choice
 from gpucyto.io.files import changed_error
 from gpucyto.io.objects import as_float32
@@ -27,7 +29,8 @@ from gpucyto.runtime.executors import Executor, InProcess, OnDask
 from gpucyto.runtime.folder import RunFolder, open_folder
 from gpucyto.runtime.progress import show_progress
 
-SAMPLES_PER_GPU = 4  # in flight at once, since the host's share of a sample takes longer than the GPU's
+# The host's share of a sample takes longer than a GPU's, so each core gets a sample, as far as this many values allow.
+VALUES_IN_FLIGHT = 1 << 29
 
 log = logging.getLogger("gpucyto")
 
@@ -49,9 +52,9 @@ class RunOptions:
 
 
 class Job:
-    def __init__(self, options: RunOptions, recipe: Recipe | None, *, may_keep_none: bool = False) -> None:
+    def __init__(self, options: RunOptions, batch: Batch | None, *, may_keep_none: bool = False) -> None:
         self.options = options
-        self.recipe = recipe
+        self.recipe = batch.recipe if batch else None
         self.may_keep_none = may_keep_none  # whether the run goes on when the gate leaves a sample empty
         self.in_gate: dict[str, int] = {}  # events, of the samples that have been read
         self.folder: RunFolder | None = None
@@ -65,7 +68,7 @@ class Job:
             if options.backend != "numpy":
                 self.host_backend = cpu_backend().name  # the GPUs are the workers'
         else:
-            self.executor = InProcess(SAMPLES_PER_GPU) if get_backend(self.backend).takes_device_arrays else InProcess()
+            self.executor = _in_process(get_backend(self.backend), batch)
         self.device = self._call(_describe_backend, self.backend)
         if options.client:
             log.info(f"Backend of the workers: {self.device}")
@@ -209,7 +212,7 @@ def start_job(
 
     `settings` go into run.json. `given` stands for whatever else decides the result, such as a design table.
     """
-    job = Job(options, batch.recipe if batch else None, may_keep_none=may_keep_none)
+    job = Job(options, batch, may_keep_none=may_keep_none)
     if options.out is None:
         yield job
         return
@@ -225,6 +228,13 @@ def start_job(
         else:
             checksums = dict(sorted(job.checksums.items()))
             folder.finish(record | {"backend": job.device, "seconds": job.seconds, "checksums": checksums})
+
+
+def _in_process(backend: Backend, batch: Batch | None) -> InProcess:
+    if not backend.takes_device_arrays or batch is None:
+        return InProcess(start_thread=backend.thread_starter())
+    largest = max(each.source.size * len(each.source.channels) for each in batch.inputs)
+    return InProcess(max(min(thread_count(), VALUES_IN_FLIGHT // max(largest, 1)), 2), backend.thread_starter())
 
 
 def own_version() -> str:

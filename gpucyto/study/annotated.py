@@ -164,4 +164,4 @@ def _reopened(adata: Any, about: Mapping[str, Any], run: Run, is_labelled: Array
     if "use_rep" in about:
         batch = on_representation(batch, labelled, about["use_rep"], rows)
     by_sample = np.split(np.flatnonzero(is_labelled)[rows], np.cumsum(batch.sizes)[:-1])
-    return batch, Job(RunOptions(), batch.recipe), by_sample
+    return batch, Job(RunOptions(), batch), by_sample

@@ -20,6 +20,7 @@ HOOKED = [
     "--param=asan-stack=0",
     "--param=asan-globals=0",
 ]
+SOME_SHARED = "__shared__ int unused;"  # the shim looks for the section, which some kernels do not need
 ONE_LAUNCH_AT_A_TIME = threading.Lock()
 
 
@@ -40,7 +41,7 @@ def build(source):
     kernels = re.findall(r"^KERNEL (\w+)", source, re.MULTILINE)
     entries = "".join(f'extern "C" void run_{name}(void** v) {{ call({name}, v); }}\n' for name in kernels)
     stem = Path(tempfile.mkdtemp(dir=_shim().parent)) / "kernels"
-    stem.with_suffix(".cpp").write_text(f'#include "shim.h"\n{source}\n{entries}')
+    stem.with_suffix(".cpp").write_text(f'#include "shim.h"\n{SOME_SHARED}\n{source}\n{entries}')
     subprocess.run([*COMPILE, *HOOKED, "-c", f"{stem}.cpp", "-o", f"{stem}.o"], check=True)
     subprocess.run(["g++", "-shared", "-Wl,-Bsymbolic", f"{stem}.o", _shim(), "-o", f"{stem}.so"], check=True)
     library = ctypes.CDLL(f"{stem}.so")

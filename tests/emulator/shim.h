@@ -34,6 +34,8 @@ inline unsigned __vsadu4(unsigned a, unsigned b) {
 }
 
 inline unsigned __float_as_uint(float value) { return __builtin_bit_cast(unsigned, value); }
+inline long long __double_as_longlong(double value) { return __builtin_bit_cast(long long, value); }
+inline double __longlong_as_double(long long bits) { return __builtin_bit_cast(double, bits); }
 inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
 
 // As the driver does, take each argument's bytes as the parameter's type, whatever they were meant to be.

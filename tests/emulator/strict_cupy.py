@@ -1,5 +1,6 @@
 """The part of CuPy that the backend uses, as strict as CuPy about mixing host and device arrays."""
 
+import threading
 from collections import Counter
 from types import ModuleType, SimpleNamespace
 
@@ -13,7 +14,7 @@ FUNCTIONS = """abs arange argsort ascontiguousarray bincount clip concatenate fl
 searchsorted sort take_along_axis where zeros"""
 METHODS = {"astype", "max", "min", "reshape", "sum", "take", "view", "any"}
 
-TRAFFIC = Counter()  # bytes "up" to the card and "down" from it, and "waits" of the host for the card
+TRAFFIC = Counter()  # bytes "up" to the card and "down" from it, "waits" for it, and CuPy's "operations" on it
 
 
 class OutOfMemoryError(MemoryError):
@@ -45,12 +46,16 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
         raise AttributeError(name)
 
     def __getitem__(self, index):
-        TRAFFIC.update(waits=_is_mask(index))
+        TRAFFIC.update(waits=_is_mask(index), operations=isinstance(index, DeviceArray))
         return DeviceArray(self._values[_unwrap(index)])
 
     def __setitem__(self, index, values):
-        TRAFFIC.update(waits=_is_mask(index))
+        TRAFFIC.update(waits=_is_mask(index), operations=1)
         self._values[_unwrap(index)] = _unwrap(values)
+
+    def sort(self):
+        TRAFFIC.update(operations=1)
+        self._values.sort()
 
     def __len__(self):
         return len(self._values)
@@ -80,6 +85,7 @@ def _unwrap(value):
 
 def _on_device(function, allocate=DeviceArray):
     def call(*args, **options):
+        TRAFFIC.update(operations=function.__name__ not in ("reshape", "view", "ascontiguousarray"))
         TRAFFIC.update(waits={"bincount": 2, "flatnonzero": 1}.get(function.__name__, 0))  # they look at their input
         return allocate(function(*_unwrap(args), **{name: _unwrap(value) for name, value in options.items()}))
 
@@ -89,7 +95,10 @@ def _on_device(function, allocate=DeviceArray):
 def make_cupy(*, backwards=False, edit=lambda source: source, largest_array=np.inf):
     """`edit` changes the kernel source. Allocating more than `largest_array` bytes runs out of memory."""
     cupy = ModuleType("cupy")
+    cupy.__version__ = "emulated"
     cupy.launches = []
+    cupy.compilations = 0
+    cupy.streams = set()  # the threads that have taken their own
     cupy.traffic = TRAFFIC
     allocators = ["pooled"]
 
@@ -112,7 +121,7 @@ def make_cupy(*, backwards=False, edit=lambda source: source, largest_array=np.i
 
     class Module:
         def load(self, binary):
-            self.library = binary
+            self.library = build(edit(binary.decode()))
 
         def get_function(self, name):
             def run(grid, block, arguments):
@@ -123,19 +132,23 @@ def make_cupy(*, backwards=False, edit=lambda source: source, largest_array=np.i
 
     def compile_using_nvrtc(source, options):
         assert isinstance(options, tuple)
-        return build(edit(source)), None
+        cupy.compilations += 1
+        return source.encode(), None
 
     for name in FUNCTIONS.split():
         setattr(cupy, name, _on_device(getattr(np, name), allocate))
     cupy.ndarray, cupy.asarray, cupy.empty = DeviceArray, asarray, empty
     cupy.cuda = SimpleNamespace(
-        Device=lambda: SimpleNamespace(
-            id=0,
+        Device=lambda number=0: SimpleNamespace(
+            id=number,
+            use=lambda: None,
             attributes={"MultiProcessorCount": 1, "ClockRate": 1},
             compute_capability="90",
             synchronize=lambda: None,
         ),
         Module=Module,
+        Stream=SimpleNamespace(ptds=SimpleNamespace(use=lambda: cupy.streams.add(threading.get_ident()))),
+        nvrtc=SimpleNamespace(getVersion=lambda: (0, 0)),
         get_allocator=lambda: allocators[-1],
         set_allocator=allocators.append,
         compiler=SimpleNamespace(compile_using_nvrtc=compile_using_nvrtc),

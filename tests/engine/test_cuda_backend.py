@@ -1,6 +1,7 @@
 """What only the CUDA backend has: device arrays, chunks, tiles and the byte filter. Runs on a GPU too."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import gpucyto as gc
@@ -97,3 +98,18 @@ def check_long_walks(cupy):
 
 def test_pruning_changes_nothing_when_a_block_walks_many_tiles(cupy):
     check_long_walks(cupy)
+
+
+@pytest.mark.parametrize("options", [{}, {"gate": "CD3 < 150"}, {"align": "sample", "cell_types": "human"}], ids=str)
+def test_raw_gated_and_aligned_samples_give_the_cpus_tables(cupy, options):
+    events = 5 * np.sinh(gc.datasets.simulate_events(2000, markers=8)[0])
+    table = pd.DataFrame(events, columns=gc.datasets.LINEAGE[:8])
+    samples = {"a": table[::2], "b": table[1::2] * np.float32([1.8, 0.5] * 4)}
+    expected = gc.fit_spade(samples, k=12, backend="numpy", **options)
+    found = expected.predict(samples, backend="cuda")
+    assert "align" not in options or expected.alignment.abs().max(axis=None) > 0.1
+    np.testing.assert_array_equal(np.concatenate(found.labels), np.concatenate(expected.labels))
+    for name in ("nodes", "level_statistics"):
+        ours, theirs = (getattr(run, name) for run in (found, expected))
+        pd.testing.assert_frame_equal(ours.filter(like="median"), theirs.filter(like="median"), check_exact=True)
+        pd.testing.assert_frame_equal(ours, theirs)

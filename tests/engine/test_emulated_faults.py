@@ -1,7 +1,9 @@
 """The CPU execution of the kernels catches broken ones, and the backend survives what a GPU can do to it."""
 
+import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from types import ModuleType, SimpleNamespace
 
 import numpy as np
@@ -12,7 +14,7 @@ from sklearn.neighbors import NearestNeighbors
 import gpucyto as gc
 from gpucyto.engine.arrays import array_module
 from gpucyto.engine.backend import Metric
-from gpucyto.engine.cuda.backend import CHUNK_VALUES, CudaBackend
+from gpucyto.engine.cuda.backend import CHUNK_VALUES, HAND_DOWN_WORK, CudaBackend
 from gpucyto.engine.cuda.byte_filter import ByteFilter
 from gpucyto.engine.cuda.source import Tile, kernel_source
 from gpucyto.engine.select import get_backend
@@ -143,11 +145,28 @@ def test_a_sample_goes_to_the_card_once_and_only_labels_and_tables_come_back(use
     cupy = use_cupy()
     get_backend("cuda")
     cupy.traffic.clear()
+    cupy.launches.clear()
     tree.predict(sample, backend="cuda")
-    print(cupy.traffic)
+    print(cupy.traffic, cupy.launches)
+    assert cupy.traffic["operations"] + len(cupy.launches) < 50
     assert sample.events.nbytes < cupy.traffic["up"] < sample.events.nbytes + 10_000
     assert 4 * 20_000 < cupy.traffic["down"] < 4 * 20_000 + 50_000
     assert cupy.traffic["waits"] <= 8
+
+
+def test_kernels_are_compiled_once_and_again_if_their_file_is_damaged(use_cupy):
+    for expected in (4, 0, 1):
+        cupy = use_cupy()
+        get_backend("cuda")
+        assert cupy.compilations == expected
+        if not expected:
+            next(Path(os.environ["CUPY_CACHE_DIR"]).iterdir()).write_bytes(b"cut short")
+
+
+def test_a_card_with_a_wrong_transform_is_refused(use_cupy):
+    use_cupy(edit=lambda source: source.replace("1. / 5", "1. / 6"))
+    with pytest.raises(gc.BackendError, match="wrong answers for arcsinh"):
+        get_backend("cuda")
 
 
 def test_a_sample_that_does_not_fit_on_the_card_is_labelled_all_the_same(use_cupy):
@@ -162,7 +181,7 @@ def test_the_k_nearest_take_one_pass_and_no_launch_is_long(use_cupy, monkeypatch
     points = cells(300, 10)
     expected = CudaBackend(cupy).kneighbors(points, points, 40, Metric.EUCLIDEAN)
     assert [name for name, _ in cupy.launches] == ["k_nearest"]
-    monkeypatch.setattr("gpucyto.engine.cuda.backend.LAUNCH_WORK", 100 * points.size)
+    monkeypatch.setattr("gpucyto.engine.cuda.backend.LAUNCH_WORK", 100 * (points.size + HAND_DOWN_WORK * 39**2))
     np.testing.assert_array_equal(CudaBackend(cupy).kneighbors(points, points, 40, Metric.EUCLIDEAN), expected)
     assert len(cupy.launches) == 1 + 3
 

@@ -4,6 +4,7 @@ import re
 import subprocess
 from functools import cache
 from importlib.metadata import files
+from itertools import product
 
 import pytest
 
@@ -46,8 +47,7 @@ def inner_loops(binary, folder):
 
 
 @pytest.mark.parametrize("architecture", [75, 80, 90])
-@pytest.mark.parametrize("tile", TILES, ids=str)
-@pytest.mark.parametrize("metric", WORDS)
+@pytest.mark.parametrize(("metric", "tile"), [*product(WORDS, TILES), ("Sample", TILES[0])], ids=str)
 def test_no_spills_and_no_warnings(metric, tile, architecture):
     log, _ = compiled(metric, tile, architecture)
     assert set(re.findall(r"entry function '(\w+)'", log)) == set(signatures(metric))

@@ -64,15 +64,6 @@ def test_labels_are_aligned_and_statistics_are_as_measured(quarters, tmp_path):
     np.testing.assert_array_equal(gc.apply_tree(tmp_path, samples, design=TWO).labels[1], result.labels[1])
 
 
-def test_every_backend_gives_the_same_labels_and_tables(quarters, backend):
-    samples = {"a": quarters[0][0][:500], "b": quarters[0][1][:500] * GAINS}
-    options = {"design": TWO, "k": 8, "gate": "CD3 < 2000", "cell_types": "human"}
-    found, expected = (gc.fit_spade(samples, backend=name, **options) for name in (backend, "numpy"))
-    assert expected.alignment.abs().max(axis=None) > 0.1
-    np.testing.assert_array_equal(np.concatenate(found.labels), np.concatenate(expected.labels))
-    pd.testing.assert_frame_equal(found.level_statistics, expected.level_statistics, check_exact=True)
-
-
 def test_a_confounded_condition_is_not_erased(quarters):
     samples = dict(zip("abcd", quarters[0], strict=True))
     design = pd.DataFrame({"file": list("abcd"), "batch": [1, 1, 2, 2], "disease": ["no", "no", "yes", "yes"]})

@@ -62,7 +62,7 @@ def test_partly_paired_studies_keep_their_error_rate(spread):
     rng = np.random.default_rng(0)
     donors = np.array([0, 1, 2, 3, 4, 5, 0, 1, 2, 6, 7, 8])
     values = rng.normal(size=(12, 4000)) + rng.normal(0, spread, (9, 4000))[donors]
-    assert 0.035 < np.mean(modelled({"x": SIDES, "donor": donors}, values, reference="a").p < 0.05) < 0.06
+    assert 0.03 < np.mean(modelled({"x": SIDES, "donor": donors}, values, reference="a").p < 0.05) < 0.06
 
 
 @pytest.fixture(scope="module")

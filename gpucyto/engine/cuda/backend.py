@@ -17,6 +17,7 @@ from gpucyto.options import BackendName
 CHUNK_VALUES = 1 << 26  # 4-byte values in any one device array; also keeps indices within a key's 32 bits
 SMALLEST_CHUNK = 1 << 10
 LAUNCH_WORK = 1 << 38  # marker differences: under a second on a small GPU, so that no display's watchdog ends it
+HAND_DOWN_WORK = 500  # times k squared: about what keeping a sorted list of the k nearest adds for a query
 
 
 def _within_memory[Method: Callable[..., Any]](method: Method) -> Method:
@@ -99,18 +100,29 @@ class CudaBackend(Backend):
 
     quadratic_form = _within_memory(Backend.quadratic_form)
 
+    def thread_starter(self) -> Callable[[], None]:
+        """CuPy's current device and stream belong to a thread. A new one gets this device, and its own stream."""
+        device = self.xp.cuda.Device().id
+
+        def start() -> None:
+            self.xp.cuda.Device(device).use()
+            self.xp.cuda.Stream.ptds.use()
+
+        return start
+
     def kernels(self, metric: Metric | str) -> Kernels:
         name = metric if isinstance(metric, str) else "Manhattan" if metric == Metric.MANHATTAN else "Euclidean"
         return compiled(self.xp, self.xp.cuda.Device().id, name, self.tile)
 
     def _chunks(
-        self, queries: Array, refs: Array, values_per_query: int
+        self, queries: Array, refs: Array, values_per_query: int, k: int = 1
     ) -> Iterator[tuple[slice, slice, Array, Array]]:
         """Runs of the queries and of the references, and their points on the device."""
         markers = queries.shape[1]
         for columns in slices(len(refs), self.chunk_values // markers):
             some_refs = self.xp.asarray(refs[columns])
-            most_rows = min(self.chunk_values // max(markers, values_per_query), LAUNCH_WORK // some_refs.size)
+            work_per_query = some_refs.size + HAND_DOWN_WORK * (k - 1) ** 2
+            most_rows = min(self.chunk_values // max(markers, values_per_query), LAUNCH_WORK // work_per_query)
             for rows in slices(len(queries), most_rows):
                 yield rows, columns, self.xp.asarray(queries[rows]), some_refs
 
@@ -120,7 +132,7 @@ class CudaBackend(Backend):
         """Merge the chunks' sorted keys. Scores are compared by their bits, which keeps subnormals apart."""
         xp = array_module(queries, refs)
         indices, scores = (xp.zeros((len(queries), k), np.int64), xp.full((len(queries), k), 2**32 - 1, np.uint32))
-        for rows, columns, some_queries, some_refs in self._chunks(queries, refs, values_per_query):
+        for rows, columns, some_queries, some_refs in self._chunks(queries, refs, values_per_query, k):
             keys = _beside(scores, keys_of(rows, columns, some_queries, some_refs))
             found = (keys & np.uint64(2**32 - 1)).astype(np.int64) + columns.start
             bits = (keys >> np.uint64(32)).astype(np.uint32)

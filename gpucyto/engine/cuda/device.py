@@ -1,10 +1,11 @@
 """Finding out whether there is a GPU whose answers can be trusted."""
 
 from gpucyto.engine.backend import Backend
+from gpucyto.engine.cuda import loops
 from gpucyto.engine.cuda.backend import CudaBackend
 from gpucyto.engine.cuda.byte_filter import ByteFilter
 from gpucyto.engine.cuda.cuml import CumlBackend, cuml_searcher
-from gpucyto.engine.selftest import disagreements
+from gpucyto.engine.selftest import disagreements, loop_disagreements
 from gpucyto.errors import BackendError
 
 FIRST_WITHOUT_BYTE_SAD = 120  # from this compute capability on, __vsadu4 takes four instructions
@@ -18,6 +19,7 @@ def open_device() -> CudaBackend:
         raise BackendError(f"CuPy cannot be imported ({error}). The cuda12 and cuda13 extras install it.") from None
     try:
         wrong = disagreements(CudaBackend(cupy, byte_filter=ByteFilter(least_points=0)))
+        wrong += loop_disagreements(loops, cupy)
         has_byte_sad = int(cupy.cuda.Device().compute_capability) < FIRST_WITHOUT_BYTE_SAD
         backend = CudaBackend(cupy, byte_filter=ByteFilter() if has_byte_sad else None)
     except Exception as error:  # the driver, NVRTC and the library loader each have errors of their own

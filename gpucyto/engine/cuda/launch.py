@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpucyto.engine.arrays import Array
-from gpucyto.engine.cuda.source import OPTIONS, Parameter, Tile, kernel_source, signatures
+from gpucyto.engine.cuda.binaries import binary_of
+from gpucyto.engine.cuda.source import Parameter, Tile, kernel_source, signatures
 
 NO_KEY = np.uint64(2**64 - 1)
 BLOCKS_PER_MULTIPROCESSOR = 16  # enough that the last wave of blocks is a small share of the launch
@@ -23,11 +24,8 @@ class Kernels:
     """The kernels of one metric and tile shape, on the current device."""
 
     def __init__(self, cupy: Any, metric: str, tile: Tile) -> None:
-        source = kernel_source(metric, tile)
-        # cupy.RawKernel would add -ftz=true, which flushes subnormal numbers and so breaks the contract.
-        binary, _ = cupy.cuda.compiler.compile_using_nvrtc(source, OPTIONS)
         self._module = cupy.cuda.Module()
-        self._module.load(binary)
+        self._module.load(binary_of(cupy, kernel_source(metric, tile)))
         self.xp, self.tile, self._signatures = cupy, tile, signatures(metric)
         self._blocks = BLOCKS_PER_MULTIPROCESSOR * cupy.cuda.Device().attributes["MultiProcessorCount"]
 

@@ -11,8 +11,10 @@ KERNELS = _PACKAGE / "kernels" if (_PACKAGE / "kernels").is_dir() else _PACKAGE.
 
 OPTIONS = ("--std=c++17", "--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true")
 WORDS: dict[str, type[np.generic]] = {"Manhattan": np.float32, "Euclidean": np.float32, "Bytes": np.uint32}
+ENTRY_POINTS = {"Bytes": "filter.cu", "Sample": "sample.cu"}
 C_TYPES: dict[str, type[np.generic]] = {
     "float": np.float32,
+    "double": np.float64,
     "int": np.int32,
     "unsigned": np.uint32,
     "Index": np.int64,
@@ -50,16 +52,16 @@ class Parameter:
 
 
 def kernel_source(metric: str, tile: Tile) -> str:
-    """One text with no includes, for one of the structs in metrics.cuh."""
+    """One text with no includes, for one of the structs in metrics.cuh, or for "Sample"."""
     defines = {"METRIC": metric, **{name.upper(): value for name, value in vars(tile).items()}}
-    entry_points = _flatten("filter.cu" if metric == "Bytes" else "distances.cu")
+    entry_points = _flatten(ENTRY_POINTS.get(metric, "distances.cu"))
     return "".join(f"#define {name} {value}\n" for name, value in defines.items()) + entry_points
 
 
 def signatures(metric: str) -> dict[str, list[Parameter]]:
     """The parameters of each of a metric's kernels, read from the source."""
     source = kernel_source(metric, Tile())
-    types = C_TYPES | {"Word": WORDS[metric]}
+    types = C_TYPES | {"Word": WORDS.get(metric, np.float32)}
     return {
         kernel: [
             Parameter(name, types[c_type], bool(star))
