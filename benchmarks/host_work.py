@@ -17,7 +17,8 @@ import numpy as np
 
 import gpucyto as gc
 from gpucyto.engine.select import get_backend
-from gpucyto.spade import fit, labelling
+from gpucyto.spade import fit
+from gpucyto.study import labelling
 
 from measure import write_batch
 
