@@ -13,6 +13,7 @@ import numpy as np
 from gpucyto.engine.arrays import Array
 from gpucyto.engine.cpu.blocks import Workspace, exact_sums, fill_block, gather, take_packet
 from gpucyto.engine.cpu.simd import (
+    HAS_WIDE_REGISTERS,
     LANES,
     LINE_VALUES,
     inline,
@@ -28,7 +29,7 @@ from gpucyto.engine.cpu.simd import (
     where_less,
 )
 
-TOGETHER = 4  # references that share each load of the queries
+TOGETHER = 4  # references that share each load of the queries, where the registers can hold their scores
 
 
 class Centers(NamedTuple):
@@ -81,26 +82,20 @@ def _rank(packet: Array, centers: Centers, coming: Array) -> tuple[Any, int]:
     """
     best = second = splat(np.float32(np.inf))
     winners = splat(np.float32(0))
-    for ref in range(0, len(centers.squares), TOGETHER):
-        a, b, c, d = (
-            splat(centers.squares[ref]),
-            splat(centers.squares[ref + 1]),
-            splat(centers.squares[ref + 2]),
-            splat(centers.squares[ref + 3]),
-        )
-        factors = centers.doubled[ref:]
-        for line in range(ref, ref + TOGETHER):
+    for ref in range(0, len(centers.squares), TOGETHER if HAS_WIDE_REGISTERS else 1):
+        for line in range(ref, ref + (TOGETHER if HAS_WIDE_REGISTERS else 1)):
             prefetch(coming, line * LINE_VALUES)
-        for marker in range(len(packet)):
-            values = load_row(packet, marker)
-            a = multiply_add(values, splat(factors[0, marker]), a)
-            b = multiply_add(values, splat(factors[1, marker]), b)
-            c = multiply_add(values, splat(factors[2, marker]), c)
-            d = multiply_add(values, splat(factors[3, marker]), d)
-        best, second, winners = _better(a, ref, best, second, winners)
-        best, second, winners = _better(b, ref + 1, best, second, winners)
-        best, second, winners = _better(c, ref + 2, best, second, winners)
-        best, second, winners = _better(d, ref + 3, best, second, winners)
+        if HAS_WIDE_REGISTERS:
+            a, b, c, d = _four_scores(packet, centers.squares[ref:], centers.doubled[ref:])
+            best, second, winners = _better(a, ref, best, second, winners)
+            best, second, winners = _better(b, ref + 1, best, second, winners)
+            best, second, winners = _better(c, ref + 2, best, second, winners)
+            best, second, winners = _better(d, ref + 3, best, second, winners)
+        else:
+            scores = splat(centers.squares[ref])
+            for marker in range(len(packet)):
+                scores = multiply_add(load_row(packet, marker), splat(centers.doubled[ref, marker]), scores)
+            best, second, winners = _better(scores, ref, best, second, winners)
 
     # Each of two scores, and each of the contract's two sums, is off by at most (markers + 3) roundings of
     # (|q| + |r|)^2. Two sums that share a root differ by four more. Where a sum could overflow, so does this bound.
@@ -109,6 +104,18 @@ def _rank(packet: Array, centers: Centers, coming: Array) -> tuple[Any, int]:
         squares = multiply_add(load_row(packet, marker), load_row(packet, marker), squares)
     doubt = squares * np.float32(4) * np.float32((len(packet) + 5) * 2.0**-23) + np.float32(1e-36)
     return winners, doubt < second - best
+
+
+@inline
+def _four_scores(packet: Array, squares: Array, factors: Array) -> tuple[Any, Any, Any, Any]:
+    a, b, c, d = splat(squares[0]), splat(squares[1]), splat(squares[2]), splat(squares[3])
+    for marker in range(len(packet)):
+        values = load_row(packet, marker)
+        a = multiply_add(values, splat(factors[0, marker]), a)
+        b = multiply_add(values, splat(factors[1, marker]), b)
+        c = multiply_add(values, splat(factors[2, marker]), c)
+        d = multiply_add(values, splat(factors[3, marker]), d)
+    return a, b, c, d
 
 
 @inline

@@ -11,15 +11,18 @@ from functools import cache
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import config, njit, types
 from numba.core import cgutils
 from numba.core.caching import FunctionCache
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
 
 from gpucyto.errors import warn
 
 LANES = 64
 LINE_VALUES = 16  # float32, in a cache line
+# AVX-512's registers hold eight vectors, and AVX2's only two.
+HAS_WIDE_REGISTERS = "+avx512f" in (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES)
 TILE = 8  # points, and markers, that are transposed at a time
 
 

@@ -15,6 +15,8 @@ MOST_ALONE = 2000
 CAP_PROBES = 500
 CAP_REFS = 4000
 REFERENCE_CELLS = 10_000  # that every cell is counted against; more did not improve the clusters
+FEWEST_REFERENCES = 2500  # a typical cell then has over a hundred in its radius: enough for the most enrichment
+COUNTED_PAIRS = 2_000_000_000  # in a whole batch, as far as those two allow
 
 
 class Density(NamedTuple):
@@ -24,9 +26,15 @@ class Density(NamedTuple):
     alone: Array  # indices of the cells with no neighbour within the published radius
 
 
-def local_density(points: Array, settings: Settings, rng: np.random.Generator, engine: Backend) -> Density:
-    """The radius is measured among the cells that are counted, so it holds as many of them in any size of file."""
-    references = draw(rng, len(points), len(points) if settings.exact_counts else REFERENCE_CELLS)
+def local_density(
+    points: Array, settings: Settings, rng: np.random.Generator, engine: Backend, batch_share: float = 1
+) -> Density:
+    """The radius is measured among the cells that are counted, so it holds as many of them in any size of file.
+
+    `batch_share` is the file's share of the batch's events.
+    """
+    affordable = int(np.clip(COUNTED_PAIRS * batch_share / len(points), FEWEST_REFERENCES, REFERENCE_CELLS))
+    references = draw(rng, len(points), len(points) if settings.exact_counts else affordable)
     refs = points[references]
     is_reference = np.zeros(len(points), bool)
     is_reference[references] = True

@@ -58,7 +58,7 @@ def downsample(points: Rows, settings: Settings, engine: Backend, batch_events: 
     rng = generator_for(points, settings.seed)
     wanted = _wanted_cells(len(points), settings, batch_events)
     candidates = _candidates(points, wanted, settings, rng)
-    density = local_density(candidates, settings, rng, engine)
+    density = local_density(candidates, settings, rng, engine, len(points) / batch_events)
     eligible = ~_outliers(density, settings.outlier_percentile)
     if settings.target_percentile is None:
         target = target_density(density.local[eligible], wanted)
