@@ -14,7 +14,7 @@ MOST_MARKERS = 48
 
 
 def write_alignment(view: AlignmentView, path: Path) -> None:
-    """A panel for each marker. Heights are roots of shares, and the batches as measured hang below the axis."""
+    """A panel for each marker. Heights are roots of shares, with the batches as measured above the aligned ones."""
     markers = list(view.moves.columns[:MOST_MARKERS])
     columns = min(len(markers), max(4, math.ceil(math.sqrt(1.5 * len(markers)))))
     rows = math.ceil(len(markers) / columns)
@@ -23,15 +23,14 @@ def write_alignment(view: AlignmentView, path: Path) -> None:
     for at, (ax, marker) in enumerate(zip(axes, markers, strict=False)):
         middles = (view.edges[at, 1:] + view.edges[at, :-1]) / 2
         heights = np.sqrt(view.shares[:, :, at])
-        reach = 1.05 * max(heights[:, :, 1:].max(), heights.max() / 3)  # a mass cytometer's zeros may leave the panel
-        for sign, own in zip((-1, 1), heights, strict=True):
-            lines = [np.column_stack([middles, sign * height]) for height in own]
+        reach = 1.05 * max(heights[:, :, 1:].max(), heights.max() / 3)  # a mass cytometer's zeros are cut off
+        for floor, own in zip((1, 0), heights, strict=True):
+            lines = [np.column_stack([middles, floor + 0.95 * np.minimum(height / reach, 1)]) for height in own]
             ax.add_collection(LineCollection(lines, colors=list(colors), linewidths=0.9))
-        ax.axhline(0, color="#888888", linewidth=0.5)
-        ax.set(xlim=view.edges[at, [0, -1]], ylim=(-reach, reach))
-        ax.set_yticks(
-            [-reach / 2, reach / 2] if at % columns == 0 else [], ["before", "after"] if at % columns == 0 else []
-        )
+        ax.axhline(1, color="#888888", linewidth=0.5)
+        ax.set(xlim=view.edges[at, [0, -1]], ylim=(0, 2), yticks=[])
+        if at % columns == 0:
+            ax.set_yticks([1.5, 0.5], ["before", "after"])
         ax.set_title(text(marker), fontsize=9, y=1)
         ax.locator_params(axis="x", nbins=4)
         ax.tick_params(labelsize=8)

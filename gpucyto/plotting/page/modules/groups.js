@@ -2,12 +2,18 @@
 
 import { notify } from "dom";
 import { plural } from "format";
-import { allNodes, levelOf, nodeCount, run } from "run";
+import { allNodes, levelOf, nodeCount, pathOf, run } from "run";
 import { change } from "view";
 
 const KEY = `gpucyto groups ${run.key}`;
 const KEPT_STEPS = 20; // that can be undone after a reload
-const RUNS_OWN = run.levels.filter((level) => level.isLeaf).map(({ name, nodes }, color) => ({ name, nodes, color }));
+const RUNS_OWN = run.levels
+  .filter((level) => level.isLeaf)
+  .map((level) => ({
+    name: level.name,
+    nodes: level.nodes,
+    color: run.names.places.findIndex(([name]) => pathOf(level).some((above) => above.name === name)), // its outline's
+  }));
 
 let groups = recalled(KEY)?.[0] ?? RUNS_OWN; // never changed in place, so that the earlier lists stay as they were
 const earlier = recalled(`${KEY} earlier`) ?? [];
