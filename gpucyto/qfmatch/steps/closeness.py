@@ -22,12 +22,16 @@ from gpucyto.qfmatch.steps.populations import Populations
 RANGE_SDS = 2  # a marker's range reaches this far beyond the outermost populations' means
 SD_FLOOR = 0.01  # of the range, because a marker can be constant in a population
 NOISE_ERRORS = 2  # so many standard errors of a gap may be sampling noise
+NOISY_EVENTS = 100  # the mean of more is known to a tenth of an SD, and gets no allowance
 BORROWED_EVENTS = 2  # a cluster's variance is filled up with so many events' worth of the usual one
-INSIDE_SDS = 1.5  # a half of a normal population lies 0.8 SDs from the whole, and 1.6 from the other half
+INSIDE_SDS = 1.75  # the two halves of a normal population lie 1.6 SDs apart
+ADJOINING_INSIDE_SDS = 1.25  # so can two adjoining subsets, but a half lies only 0.8 SDs from the whole
+MOST_MOVE_SDS = 1  # that a piece is allowed on top, since its sibling has moved too
 # Populations adjoin if the gap to their neighbours hardly breaks the rule. The limits are then so tight that true
 # matches between laboratories only just pass. They are back to the defaults at somewhat wider gaps.
 NEIGHBOUR_GAPS = (1.2, 1.5)  # in multiples of the default limits
 TIGHTNESS = (0.6, 1)
+LONE_TIGHTNESS = 0.75  # the tightest on the evidence of one sample alone
 FEWEST_NEIGHBOURS = 3  # populations in a sample: two have only one gap, which says little
 NEIGHBOUR_PROBES = 50  # populations of a sample whose nearest neighbour is looked for
 
@@ -64,6 +68,7 @@ class Closeness:
     ranges: Array
     usual_variances: Array
     drift: Array  # which has been taken out of the second sample
+    adjoining: bool = False  # whether the samples' own populations lie close together
     noise_errors: float = NOISE_ERRORS
 
     @classmethod
@@ -74,7 +79,7 @@ class Closeness:
 
     def tightened(self, samples: Sequence[Populations]) -> Self:
         """With limits that suit how near to each other these samples' own populations lie."""
-        if self.rule is None or self.as_published or not self.rule.tightens:
+        if self.rule is None or self.as_published:
             return self
         measured = [sample.well_measured() for sample in samples]
         gaps = sorted(self._gap_to_neighbours(sample) for sample in measured if len(sample) >= FEWEST_NEIGHBOURS)
@@ -82,7 +87,12 @@ class Closeness:
             return self
         # Of two samples, both must have adjoining populations. One alone may only have been split more finely.
         factor = float(np.interp(gaps[len(gaps) // 2], NEIGHBOUR_GAPS, TIGHTNESS))
-        return replace(self, rule=RefusalRule(factor * self.rule.max_range_share, factor * self.rule.max_sd, False))
+        if len(gaps) == 1:
+            factor = max(factor, LONE_TIGHTNESS)
+        rule = self.rule
+        if rule.tightens:
+            rule = RefusalRule(factor * rule.max_range_share, factor * rule.max_sd, tightens=False)
+        return replace(self, rule=rule, adjoining=factor < 1)
 
     def after(self, drift: Array) -> Self:
         return replace(self, drift=drift)
@@ -92,7 +102,7 @@ class Closeness:
         if self.rule is None:
             return None
         gaps, sds, errors = self.gaps(populations, first, second)
-        if not self.as_published:
+        if not self.as_published and populations.events[[first, second]].min() < NOISY_EVENTS:
             gaps = gaps - self.noise_errors * errors
         shares = gaps / self.ranges
         broken = (shares > self.rule.max_range_share) & (gaps / sds > self.rule.max_sd)
@@ -112,13 +122,18 @@ class Closeness:
         """Whether a cluster is part of `whole`, which is matched to another cluster of its own sample, `sibling`.
 
         The sibling shows where the population has moved to, so the piece may lie near either, or between them.
+        The further the sibling has moved, the further the piece may have, unless populations adjoin.
         """
         means = populations.means
         undrifted = means[whole] - self.drift if piece > whole else means[whole] + self.drift
         gaps = _distance_outside(means[piece], [means[whole], undrifted, means[sibling]])
         each = self._sds(populations, [whole, sibling, piece])
         sds = np.maximum(each[0], each.mean(axis=0))  # a cut narrows the pieces, and a poor stain widens them
-        limit = INSIDE_SDS + self.noise_errors / np.sqrt(populations.events[piece])
+        limit = ADJOINING_INSIDE_SDS if self.adjoining else INSIDE_SDS
+        limit += self.noise_errors / np.sqrt(populations.events[piece])
+        if not self.adjoining:
+            siblings_move = _distance_outside(means[sibling], [means[whole], undrifted]) / sds
+            limit += min(siblings_move.max(), MOST_MOVE_SDS)
         return bool((gaps <= limit * sds).all())
 
     def default_limits(self, sds: Array) -> Array:

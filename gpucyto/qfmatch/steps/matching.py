@@ -6,7 +6,7 @@ population that its sample has split. It is merged into the match of its best pa
 The default differs in two ways. A small cluster's noise raises all of its scores, so that its true partner may prefer
 a large neighbour. Small clusters therefore get a second round, among the populations that are still free. And a piece
 that lies inside its partner is merged whatever the score, since the nearer half of a population that has moved can
-score better than the whole.
+score better than the whole. Any other piece is merged only if the score falls clearly.
 """
 
 from dataclasses import dataclass
@@ -21,6 +21,7 @@ from gpucyto.qfmatch.steps.populations import Populations
 
 MOST_CANDIDATES = 8  # for one side of one match: every combination of the closest so many is tried
 SMALL_EVENTS = 30  # the noise in the scores of fewer is about as large as the score between adjoining subsets
+CLEAR_FALL = 0.75  # a small neighbour lowers a score a little whenever the match has moved away from it
 
 
 @dataclass(frozen=True)
@@ -147,10 +148,12 @@ class _Matcher:
             scores = self._merged_scores(pairing, side, candidates, choices)
             choice = int(scores.argmin())  # the first is to merge none
             pieces = np.compress(choices[choice], candidates).tolist()
-            refused = [piece for piece in pieces if self._refuses_merge(piece, whole)]
-            if not refused:
+            if refused := [piece for piece in pieces if self._refuses_merge(piece, whole)]:
+                candidates = [piece for piece in candidates if piece not in refused]
+            elif self.closeness.as_published or scores[choice] < CLEAR_FALL * scores[0]:
                 return pairing.joined_by(pieces, side, float(scores[choice]))
-            candidates = [piece for piece in candidates if piece not in refused]
+            else:
+                break
         return pairing
 
     def _refuses_merge(self, piece: int, whole: int) -> bool:
