@@ -196,7 +196,7 @@ def test_the_tutorial_runs(tmp_path, monkeypatch):
         Path(name).stat().st_size for name in ("gate.png", "ps6.png", "demo/match/matches.csv", "ps6_donor1.pdf")
     )
     found = pd.read_csv("tested/markers.csv").nsmallest(1, "q").iloc[0]
-    assert (found["marker"], found["group"].split()[0]) == ("pS6", "CD20+")
+    assert found["marker"] == "pS6" and found["group"].endswith("B cells")
     assert Path("named/group_fold.csv").exists()
 
 
