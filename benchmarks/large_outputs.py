@@ -23,7 +23,7 @@ def timed(call):
 
 def open_report(path):
     page = browser.new_page()
-    return timed(lambda: (page.goto(path.as_uri()), page.wait_for_selector("body[data-ready]")))
+    return timed(lambda: (page.goto(path.as_uri()), page.wait_for_selector("body[data-shown]")))
 
 
 with tempfile.TemporaryDirectory() as name, sync_playwright() as playwright:

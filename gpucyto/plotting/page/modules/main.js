@@ -12,7 +12,8 @@ import "printing";
 import "tests";
 import { byId } from "dom";
 import { followAddress, showPanel } from "navigation";
-import { onView, view } from "view";
+import { unpackTheRest } from "run";
+import { change, onView, view } from "view";
 
 // A selection on the tree brings its details forward, unless its cells are being looked at.
 let selected = view.selected;
@@ -23,4 +24,7 @@ onView(() => {
 });
 
 followAddress();
+document.body.dataset.shown = true;
+await unpackTheRest();
+change();
 document.body.dataset.ready = true;

@@ -11,6 +11,7 @@ import { openTest } from "tests";
 import { change, onView } from "view";
 
 const MOST_FINDINGS = 4; // of each kind: abundance, markers and positive cells
+const FIRST_SAMPLES = 100; // thousands of rows take a second to lay out
 
 let drawnFor = null;
 
@@ -57,7 +58,7 @@ function drawBatches() {
   drawTable(byId("batches"), columns, run.batches, {});
 }
 
-function drawSamples() {
+function drawSamples(most) {
   const { flags, ...numbers } = run.diagnostics;
   const ofText = (title, values) => ({ title, value: (sample) => values[sample], isText: true });
   const ofNumbers = ([title, values]) => ({
@@ -79,11 +80,15 @@ function drawSamples() {
   const flagged = flags.filter(Boolean).length;
   const order = flagged ? { column: 1, sign: 1 } : {};
   drawTable(byId("samples"), columns, [...run.samples.keys()], order, {
+    most,
     classOf: (sample) => (flags[sample] ? "flag" : ""),
   });
+  byId("all-samples").hidden = ALL <= most;
   byId("flagged").textContent = `${plural(ALL, "sample")}, ${flagged ? whole(flagged) : "none"} of them flagged.`;
 }
 
 if (run.batches.length) drawBatches();
-drawSamples();
+drawSamples(FIRST_SAMPLES);
+byId("all-samples").onclick = () => drawSamples(Infinity);
+window.addEventListener("beforeprint", () => drawSamples(Infinity));
 onView(drawFindings);

@@ -9,13 +9,14 @@ export const ALL = run.samples.length; // in place of a sample: all of them toge
 
 const MISSING = -32768;
 
-/** Numbers that were stored a byte plane at a time, deflated, in base64. */
+/** Numbers are stored a byte plane at a time, deflated, in base64. */
+async function planesOf(text) {
+  const stream = new Response(Uint8Array.fromBase64(text)).body.pipeThrough(new DecompressionStream("deflate"));
+  return new Uint8Array(await new Response(stream).arrayBuffer());
+}
+
 export async function unpack(text, Type) {
-  const letters = atob(text);
-  const deflated = new Uint8Array(letters.length);
-  for (let at = 0; at < letters.length; at++) deflated[at] = letters.charCodeAt(at);
-  const stream = new Blob([deflated]).stream().pipeThrough(new DecompressionStream("deflate"));
-  const planes = new Uint8Array(await new Response(stream).arrayBuffer());
+  const planes = await planesOf(text);
   const bytes = new Uint8Array(planes.length);
   const width = Type.BYTES_PER_ELEMENT;
   const count = planes.length / width;
@@ -27,9 +28,15 @@ export async function unpack(text, Type) {
 
 const counts = await unpack(run.counts, Int32Array); // [sample or ALL, node]
 const radii = await unpack(run.radii, Int16Array); // the same, in thousandths
-const medians = await Promise.all(run.markers.map((marker) => unpack(marker.medians, Int16Array))); // [sample, row]
-const rawShifts = await Promise.all(run.markers.map((marker) => unpack(marker.rawShifts, Int16Array)));
-const changes = await Promise.all(run.markers.map((marker) => unpack(marker.changes, Int16Array))); // and with ALL
+// Each marker's [sample, row], and for changes with ALL too. They are large and mostly never read, so they stay planes.
+const tablesOf = (name) => Promise.all(run.markers.map((marker) => planesOf(marker[name])));
+const medians = await tablesOf("medians");
+let [rawShifts, changes] = [[], []];
+
+/** The first view needs neither of these, and in a large run they take a second. */
+export async function unpackTheRest() {
+  [rawShifts, changes] = await Promise.all(["rawShifts", "changes"].map(tablesOf));
+}
 const rowCount = nodeCount + run.levels.length; // the nodes, and then the run's hierarchy
 
 export const radiusOf = (node, sample) => radii[sample * nodeCount + node] / 1000;
@@ -94,7 +101,10 @@ export class Cells {
 export const cellsOfNodes = allNodes.map((node) => new Cells([node]));
 
 function stored(table, marker, sample, row) {
-  const steps = table[marker][sample * rowCount + row];
+  const planes = table[marker];
+  const at = sample * rowCount + row;
+  if (!planes?.length) return NaN; // not unpacked yet, or the changes of a run with no references
+  const steps = ((planes[planes.length / 2 + at] << 24) >> 16) | planes[at];
   return steps === MISSING ? NaN : steps * run.markers[marker].step;
 }
 
