@@ -70,7 +70,7 @@ class TreeGrid:
 
     def covered(self, *, without: int | None = None) -> Array:
         covered = np.zeros(self.shape, bool)
-        covered.flat[self.cells[self.owners != without]] = True
+        covered.ravel()[self.cells[self.owners != without]] = True
         return covered
 
     def index(self, points: Array) -> tuple[Array, Array]:
@@ -152,7 +152,7 @@ def _cheapest_places(places: Array, grid: TreeGrid, group: int, line: float) -> 
     clearances = line * CLEARLY_FURTHER + places["beside"] * np.abs(places["start"] - places["anchor"])
     crowded = grid.boxes_touch(grid.covered(without=group), places["center"], places["half"] + clearances * (1 + 1j))
     cells, leaders = grid.under_lines(places["start"], places["anchor"])
-    over_tree = np.bincount(leaders, tree.flat[cells], len(places)) * grid.step / line
+    over_tree = np.bincount(leaders, tree.ravel()[cells], len(places)) * grid.step / line
     places["cost"] += CROWDING_COST * crowded + OVER_TREE_COST * over_tree
     places = places[~(crowded & places["beside"])]
     places = places[np.argsort(places["cost"], kind="stable")]

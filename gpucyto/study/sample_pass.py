@@ -18,7 +18,7 @@ from gpucyto.preprocess.scale.curves import Curves
 from gpucyto.preprocess.scale.transforms import Transform, apply_transforms, runs_on_device
 from gpucyto.stats.summary import Summary
 
-RUN_VALUES = 1 << 18  # on a CPU
+RUN_VALUES = 1 << 19  # on a CPU
 DEVICE_RUN_VALUES = 1 << 25
 RUNS_TOGETHER = 64  # whose sums are held at a time
 EVENTS_PER_REFERENCE = 32  # in a run, so that preparing many references is worth it

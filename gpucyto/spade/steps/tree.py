@@ -106,7 +106,8 @@ class Tree:
         xp = array_module(points)
         if not len(points):
             return xp.empty(0, np.int32), xp.empty(0, np.float32)
-        points = loops_for(points).take_columns(points, self.reference_markers)
+        if self.reference_markers.tolist() != list(range(points.shape[1])):
+            points = loops_for(points).take_columns(points, self.reference_markers)
         if curves:
             points = curves(points)
         nearest, distances = engine.kneighbors(points, self.references, 1, Metric(int(self.metric)))
