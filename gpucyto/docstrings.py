@@ -170,7 +170,7 @@ SHARED = {
             A folder for the tables, figures and labelled copies that the command writes. It must be new, empty, or
             this very run's.
         figures
-            The format of the figures in `out`.
+            The format of the figures in `out`, or ``"none"``.
     """,
     "label_files": """
         label_files

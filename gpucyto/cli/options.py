@@ -46,7 +46,7 @@ Gate = Annotated[
     ),
 ]
 GatePopulation = Annotated[str | None, option(EVERYDAY, "The population of that file or run.", "NAME")]
-Figures = Annotated[FigureFormat, option(EVERYDAY, "The figures' format.")]
+Figures = Annotated[FigureFormat, option(EVERYDAY, "The figures' format. With none, a run is seconds quicker.")]
 LabelFiles = Annotated[
     LabelFileForm, option(EVERYDAY, "Each event's label: in a copy of its file, a small table, or not.")
 ]

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from gpucyto.engine.arrays import Array
 from gpucyto.errors import check_choice
 from gpucyto.io.files import writing
-from gpucyto.options import FigureFormat
+from gpucyto.options import ImageFormat
 
 ABSENT = "#d4d4d4"
 MOST_TICKS = 60
@@ -88,7 +88,7 @@ def label_ticks(ax: Axes, columns: Any, rows: Any) -> None:
 
 def save(axes: Any, path: Path) -> None:
     """Write the axes' figure, and empty it: its cycles would hold its pixels until the next garbage collection."""
-    kind = check_choice(f"The format of {path}", path.suffix[1:].lower(), get_args(FigureFormat))
+    kind = check_choice(f"The format of {path}", path.suffix[1:].lower(), get_args(ImageFormat))
     figure = np.ravel(axes)[0].figure
     with writing(path) as file:
         figure.savefig(file, format=kind, dpi=min(130, 2600 / figure.get_figwidth()))

@@ -26,13 +26,14 @@ def write_match(result: MatchResult, folder: Path, suffix: str) -> None:
     write_table(folder / "scores.csv", result.scores.reset_index(allow_duplicates=True))
     write_table(folder / "refused.csv", result.refused)
     write_text(folder / "summary.txt", f"{result}\n")
-    save(plot_scores(result, ax=SCORES_PAGE.for_file()), folder / f"scores.{suffix}")
-    if result.sides is None:
-        return
-    save(plot_match(result, axes=PAIR_PAGE.for_file()), folder / f"samples.{suffix}")
-    largest = result.largest_matches(RANKED_MATCHES)
+    largest = [] if result.sides is None else result.largest_matches(RANKED_MATCHES)
     if ranked := {match.names: result.differences(match) for match in largest}:
         write_table(folder / "differences.csv", pd.concat(ranked, names=["a", "b"]).reset_index(["a", "b"]))
+    if suffix == "none":
+        return
+    save(plot_scores(result, ax=SCORES_PAGE.for_file()), folder / f"scores.{suffix}")
+    if result.sides is not None:
+        save(plot_match(result, axes=PAIR_PAGE.for_file()), folder / f"samples.{suffix}")
     most_different = sorted(largest, key=lambda match: -match.score)[:DIFFERENCE_FIGURES]
     for rank, match in enumerate(most_different, 1):
         axes = DIFFERENCES_PAGE.grid_for_file(left=1.0, top=0.7, between=0.85)
@@ -44,17 +45,20 @@ def write_matched(template: Matched, folder: Path, suffix: str) -> None:
     write_table(folder / "members.csv", template.members)
     write_table(folder / "means.csv", template.means.reset_index(allow_duplicates=True))
     write_table(folder / "drift.csv", template.drift.reset_index(allow_duplicates=True))
-    save(plot_frequencies(template, ax=BATCH_PAGE.for_file()), folder / f"frequencies.{suffix}")
+    if suffix != "none":
+        save(plot_frequencies(template, ax=BATCH_PAGE.for_file()), folder / f"frequencies.{suffix}")
 
 
 def write_distances(distances: pd.DataFrame, color: pd.Series | None, folder: Path, suffix: str) -> None:
     write_table(folder / "distances.csv", distances.reset_index(allow_duplicates=True))
-    save(plot_distances(distances, ax=BATCH_PAGE.for_file()), folder / f"distances.{suffix}")
-    save(plot_mds(distances, color, ax=BATCH_PAGE.for_file()), folder / f"mds.{suffix}")
+    if suffix != "none":
+        save(plot_distances(distances, ax=BATCH_PAGE.for_file()), folder / f"distances.{suffix}")
+        save(plot_mds(distances, color, ax=BATCH_PAGE.for_file()), folder / f"mds.{suffix}")
 
 
 def write_gate(batch: Batch, job: Job) -> None:
     """What the gate kept of each sample, and where it cuts, if there is one."""
     if batch.gate_view and job.out:
         write_table(job.out / "samples.csv", job.events_in_gate(batch).reset_index())
-        samples.write_gate(batch.gate_view, job.out / f"gate.{job.options.figures}")
+        if job.options.figures != "none":
+            samples.write_gate(batch.gate_view, job.out / f"gate.{job.options.figures}")

@@ -85,7 +85,7 @@ def align_samples(
     out
         A new or empty folder for an FCS copy of each sample, with all its events, compensated and on the linear scale.
     figures
-        The format of the figure in `out`.
+        The format of the figure in `out`, or ``"none"``.
 
     Returns
     -------
@@ -132,7 +132,8 @@ def write_view(view: AlignmentView | None, folder: Path, figure: Path) -> None:
 
         log.info(view)
         write_table(folder / "alignment.csv", view.moves.reset_index(allow_duplicates=True))
-        write_alignment(view, figure)
+        if figure.suffix != ".none":
+            write_alignment(view, figure)
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,7 @@ def compare(
     out
         A new or empty folder for the tables, figures and report that the command writes.
     figures
-        The format of the figures in `out`.
+        The format of the figures in `out`, or ``"none"``.
 
     Returns
     -------

@@ -202,6 +202,8 @@ def plot_effects(
 def write_figures(comparison: Comparison, folder: Path, suffix: str) -> None:
     """The report, and the figures. The marker on the tree is the one that changes most."""
     write_report(comparison.run, folder / "report.html", [comparison])
+    if suffix == "none":
+        return
 
     def axes_for(table: pd.DataFrame) -> Any:
         return comparisons.units_page(min(len(_clearest(comparison, table)), MOST_PANELS)).grid_for_file(

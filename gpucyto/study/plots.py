@@ -303,6 +303,8 @@ def save_figure(
 def write_figures(result: Run, folder: Path, suffix: str, gate: GateView | None) -> None:
     """The report and the figures of a run's folder."""
     write_report(result, folder / "report.html")
+    if suffix == "none":
+        return
     figures = folder / "figures"
     save_figure(result, figures / f"tree.{suffix}")
     if result.model:

@@ -33,7 +33,7 @@ def regroup(
     out
         A new or empty folder for the tables, the figures, the report and the tree. It gets no label files.
     figures
-        The format of the figures in `out`.
+        The format of the figures in `out`, or ``"none"``.
 
     Returns
     -------

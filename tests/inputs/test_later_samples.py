@@ -83,8 +83,8 @@ def test_a_tree_of_untransformed_values_takes_no_cofactor_later(frame):
 
 
 def test_labels_in_a_folder_that_has_been_replaced_are_refused(raw, tmp_path):
-    result = gc.fit_spade(raw, k=10, out=tmp_path / "run")
+    result = gc.fit_spade(raw, k=10, out=tmp_path / "run", figures="none")
     shutil.rmtree(tmp_path / "run")
-    gc.fit_spade(raw, k=5, out=tmp_path / "run")
+    gc.fit_spade(raw, k=5, out=tmp_path / "run", figures="none")
     with pytest.raises(gc.InputError, match="has changed since"):
         result.labels[0]

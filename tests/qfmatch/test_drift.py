@@ -19,7 +19,7 @@ SAME = {((name,), (name,)) for name in range(4)}
 def test_a_dimmer_marker_refuses_nothing_and_is_reported(tmp_path):
     a = blobs(LINEAGES, SIZES)
     b = blobs(LINEAGES + [0, 0, -1.5], SIZES, seed=1)
-    result = gc.match_clusters(*a, *b, out=tmp_path)
+    result = gc.match_clusters(*a, *b, out=tmp_path, figures="none")
     assert pairs(result) == SAME
     np.testing.assert_allclose(result.drift, [0, 0, -1.5], atol=0.05)
     np.testing.assert_allclose(pd.read_csv(tmp_path / "drift.csv", index_col="sample").loc["b"], result.drift)
@@ -101,7 +101,7 @@ def drifting():
 @pytest.mark.parametrize("reference", [None, 1])
 def test_a_template_reports_each_samples_drift(drifting, reference, tmp_path):
     samples, labels, drifts = drifting
-    template = gc.match_samples(samples, labels, reference=reference, out=tmp_path)
+    template = gc.match_samples(samples, labels, reference=reference, out=tmp_path, figures="none")
     origin = np.median(drifts, axis=0) if reference is None else drifts[reference]
     np.testing.assert_array_equal(template.labels, labels)
     np.testing.assert_allclose(template.drift, drifts - origin, atol=0.06)

@@ -68,7 +68,13 @@ def study(tmp_path_factory):
     batch.samples[0].events[:, 1:19] /= 5
     out = tmp_path_factory.mktemp("study") / "my run"
     return gc.fit_spade(
-        batch.samples, markers=gc.datasets.LINEAGE, k=30, design=batch.design, gate="DNA1 > 200", out=out
+        batch.samples,
+        markers=gc.datasets.LINEAGE,
+        k=30,
+        design=batch.design,
+        gate="DNA1 > 200",
+        out=out,
+        figures="none",
     )
 
 

@@ -229,3 +229,11 @@ def test_a_version_2_run_folder_opens_whole():
     assert result.fold_changes(by_group=True)["reference"].tolist() == ["control"] * len(result.populations)
     assert len(result.support) == 4
     np.testing.assert_array_equal(result.predict(events[:150]).labels[0], result.labels[0])
+
+
+def test_no_figures_leaves_the_tables_and_the_report(batch, files, tmp_path):
+    options = {"markers": "CD3,CD4,CD20", "gate": "CD45 > 1", "figures": "none"}
+    gc.fit_spade(files, k=5, align="sample", out=tmp_path / "run", **options)
+    gc.match_clusters(files[0], batch.populations[0], files[1], batch.populations[1], out=tmp_path / "match", **options)
+    assert not {".png", ".none"} & {path.suffix for path in tmp_path.rglob("*")}
+    assert all((tmp_path / name).exists() for name in ("run/report.html", "run/alignment.csv", "match/differences.csv"))

@@ -30,7 +30,7 @@ def study():
 
 def test_the_table_outlives_its_folder_and_its_process(study, on_disk, tmp_path):
     samples, in_memory = study
-    result = gc.fit_spade(samples, k=20, out=tmp_path / "run", label_files="none")
+    result = gc.fit_spade(samples, k=20, out=tmp_path / "run", figures="none", label_files="none")
     written = gc.load_run(tmp_path / "run").nodes
     shutil.rmtree(tmp_path / "run")
     for table in (pickle.loads(pickle.dumps(result)).nodes, result.nodes):

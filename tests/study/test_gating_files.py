@@ -300,7 +300,7 @@ def test_a_tree_keeps_only_the_gates_that_it_needs(write, tmp_path, other_limit)
     own = sample("a.fcs", cells(2000, TRIANGLE) + population("Secret", axis("Time", 1)), spill=SPILL, keywords=private)
     path = write("gates.wsp", workspace(own, sample("secret.fcs", cells(other_limit, TRIANGLE), spill=SPILL)))
     run = tmp_path / "run"
-    result = gc.fit_spade(write("a.fcs"), k=5, gate=path, gate_population="Cells/T", out=run)
+    result = gc.fit_spade(write("a.fcs"), k=5, gate=path, gate_population="Cells/T", out=run, figures="none")
     path.unlink()
     assert not re.search("secret|jan-2020", json.dumps(about(run / "tree.npz")), re.IGNORECASE)
     later = write("c.fcs" if other_limit == 2000 else "a.fcs")
