@@ -114,7 +114,7 @@ def align_samples(
     ) as job:
         if job.out:
             job.gather("Writing", WriteAligned(job.out.absolute() / "fcs"), batch.with_events().inputs)
-            write_view(AlignmentView.of(batch), job.out, job.out / f"alignment.{figures}")
+            write_view(AlignmentView.of(batch), job.out, job.out, figures)
         else:
             job.check(batch.with_events().inputs)
     return tables
@@ -126,14 +126,15 @@ def aligned_batch(batch: Batch, design: pd.DataFrame | None, align: AlignName, b
     return align_batch(batch, plan_alignment(batch, design, align), get_backend(backend))[0]
 
 
-def write_view(view: AlignmentView | None, folder: Path, figure: Path) -> None:
-    if view:
+def write_view(view: AlignmentView | None, folder: Path, figures: Path, suffix: str) -> None:
+    if view is None:
+        return
+    log.info(view)
+    write_table(folder / "alignment.csv", view.moves.reset_index(allow_duplicates=True))
+    if suffix != "none":
         from gpucyto.plotting.alignment import write_alignment  # Matplotlib takes a second to import
 
-        log.info(view)
-        write_table(folder / "alignment.csv", view.moves.reset_index(allow_duplicates=True))
-        if figure.suffix != ".none":
-            write_alignment(view, figure)
+        write_alignment(view, figures / f"alignment.{suffix}")
 
 
 @dataclass(frozen=True)

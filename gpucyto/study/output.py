@@ -25,5 +25,5 @@ def finish_run(run: Run, batch: Batch, job: Job) -> Run:
 
             write_tables(run, job.out)
             write_figures(run, job.out, job.options.figures, batch.gate_view)
-            write_view(view, job.out, job.out / "figures" / f"alignment.{job.options.figures}")
+            write_view(view, job.out, job.out / "figures", job.options.figures)
     return run

@@ -127,8 +127,8 @@ def test_an_interrupted_match_goes_on_to_the_same_output(task, as_classes, tmp_p
 
     def run(out):
         if as_classes:
-            return gc.match_classes(files[:3], files[3:], "gate", out=tmp_path / out, figures="none")
-        return gc.match_samples(files, "gate", out=tmp_path / out, figures="none")
+            return gc.match_classes(files[:3], files[3:], "gate", out=tmp_path / out)
+        return gc.match_samples(files, "gate", out=tmp_path / out)
 
     run("whole")
     work = task.__call__

@@ -43,7 +43,7 @@ def many(tmp_path_factory):
 
 
 def arguments(files, out):
-    return ["spade", *files, "--k", 8, "--figures", "none", "--out", out]
+    return ["spade", *files, "--k", 8, "--out", out]
 
 
 @pytest.fixture(scope="module")
@@ -169,7 +169,7 @@ def test_memory_does_not_follow_the_number_of_files(tmp_path, monkeypatch):
 
     def peak(count, name):
         tracemalloc.start()
-        gc.fit_spade(files[:count], k=5, pool_size=500, out=tmp_path / name, figures="none")
+        gc.fit_spade(files[:count], k=5, pool_size=500, out=tmp_path / name)
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return most

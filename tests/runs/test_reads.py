@@ -15,13 +15,13 @@ from gpucyto.spade import fit
 from helpers import blobs, folder_contents
 
 RUNS = {
-    "spade": lambda files, out: gc.fit_spade(files, k=5, groups=2, out=out, figures="none"),
-    "apply": lambda files, out: gc.fit_spade(table(0), k=5).predict(files, out=out, figures="none"),
-    "pair": lambda files, out: gc.match_clusters(files[0], "gate", files[1], "gate", out=out, figures="none"),
-    "template": lambda files, out: gc.match_samples(files, "gate", out=out, figures="none"),
-    "unlabelled": lambda files, out: gc.match_samples(files, markers="CD3,CD4,CD8", out=out, figures="none"),
-    "classes": lambda files, out: gc.match_classes(files[:1], files[1:], "gate", out=out, figures="none"),
-    "distances": lambda files, out: gc.sample_distances(files, out=out, figures="none"),
+    "spade": lambda files, out: gc.fit_spade(files, k=5, groups=2, out=out),
+    "apply": lambda files, out: gc.fit_spade(table(0), k=5).predict(files, out=out),
+    "pair": lambda files, out: gc.match_clusters(files[0], "gate", files[1], "gate", out=out),
+    "template": lambda files, out: gc.match_samples(files, "gate", out=out),
+    "unlabelled": lambda files, out: gc.match_samples(files, markers="CD3,CD4,CD8", out=out),
+    "classes": lambda files, out: gc.match_classes(files[:1], files[1:], "gate", out=out),
+    "distances": lambda files, out: gc.sample_distances(files, out=out),
 }
 
 
@@ -89,14 +89,12 @@ def test_a_file_that_is_saved_again_stops_the_run_by_name(name, out, monkeypatch
     with monkeypatch.context() as patch:
         during_clustering(patch, lambda: write(files[1], 2))
         with pytest.raises(gc.InputError, match=f"{name} changed during the run"):
-            gc.fit_spade(files, k=5, out=out, figures="none")
+            gc.fit_spade(files, k=5, out=out)
     if out and out.exists():  # it holds the first file's copy, from a tree of the old contents
         with pytest.raises(gc.InputError, match=f"{name} has changed since"):
-            gc.fit_spade(files, k=5, out=out, figures="none")
+            gc.fit_spade(files, k=5, out=out)
     else:
-        np.testing.assert_array_equal(
-            gc.fit_spade(files, k=5, out=out, figures="none").labels[1], gc.fit_spade(files, k=5).labels[1]
-        )
+        np.testing.assert_array_equal(gc.fit_spade(files, k=5, out=out).labels[1], gc.fit_spade(files, k=5).labels[1])
 
 
 def test_a_change_that_keeps_the_size_and_time_is_noticed_too(monkeypatch, tmp_path):
@@ -109,17 +107,14 @@ def test_a_change_that_keeps_the_size_and_time_is_noticed_too(monkeypatch, tmp_p
 
     during_clustering(monkeypatch, tamper)
     with pytest.raises(gc.InputError, match="changed during the run"):
-        gc.fit_spade(file, k=5, out=tmp_path / "out", figures="none")
+        gc.fit_spade(file, k=5, out=tmp_path / "out")
 
 
 def test_labels_come_back_from_the_folder_and_no_name_leads_out_of_it(tmp_path):
     samples = {"../../up": table(0), "file": write(tmp_path / "a.fcs", 1)}
     expected = gc.fit_spade(samples, k=5).labels
     before = folder_contents(tmp_path)
-    for result in (
-        gc.fit_spade(samples, k=5, out=tmp_path / "a" / "out", figures="none"),
-        gc.load_run(tmp_path / "a" / "out"),
-    ):
+    for result in (gc.fit_spade(samples, k=5, out=tmp_path / "a" / "out"), gc.load_run(tmp_path / "a" / "out")):
         np.testing.assert_array_equal(list(result.labels), expected)
     assert {name.parts[:2] for name in folder_contents(tmp_path).keys() - before.keys()} == {("a", "out")}
 
@@ -128,10 +123,7 @@ def test_labels_come_back_from_the_folder_and_no_name_leads_out_of_it(tmp_path):
 def test_labels_can_be_written_small_or_not_at_all(form, tmp_path):
     files = [write(tmp_path / "a.fcs", 0), write(tmp_path / "b.csv", 1)]
     expected = gc.fit_spade(files, k=5)
-    for result in (
-        gc.fit_spade(files, k=5, out=tmp_path / "run", figures="none", label_files=form),
-        gc.load_run(tmp_path / "run"),
-    ):
+    for result in (gc.fit_spade(files, k=5, out=tmp_path / "run", label_files=form), gc.load_run(tmp_path / "run")):
         np.testing.assert_array_equal(result.counts, expected.counts)
         if form == "none":
             with pytest.raises(gc.InputError, match="wrote no labels"):
@@ -140,7 +132,7 @@ def test_labels_can_be_written_small_or_not_at_all(form, tmp_path):
             np.testing.assert_array_equal(list(result.labels), expected.labels)
             table = pd.read_parquet(tmp_path / "run" / "labels" / "a.parquet")
             assert table["population"].tolist() == expected.groups[expected.labels[0]].tolist()
-    gc.match_samples(files, "gate", out=tmp_path / "match", figures="none", label_files=form)
+    gc.match_samples(files, "gate", out=tmp_path / "match", label_files=form)
     for folder in ("run", "match"):
         written = {path.name for path in (tmp_path / folder).glob("[fl][ca]*/*")}
         assert written == ({"a.parquet", "b.parquet"} if form == "parquet" else set())
