@@ -79,6 +79,17 @@ def test_a_drift_of_nearly_half_the_gap_between_subsets(seed):
     assert pairs(result) == {((name,), (name,)) for name in range(6)}
 
 
+@pytest.mark.parametrize("drift", [1.3, 2])
+def test_a_drift_as_large_as_the_gap_between_subsets_is_mostly_undone(drift):
+    """Subsets on a regular grid are the hardest case, since a neighbour fits almost as well."""
+    grid = np.array([[x, y] for x in (0, 1.5, 3) for y in (0, 1.5)]) + np.linspace(0, 0.5, 6)[:, None] ** 0.5
+    results = [
+        gc.match_clusters(*blobs(grid, [300] * 6, seed), *blobs(grid + [drift, 0], [300] * 6, seed + 1))
+        for seed in range(0, 40, 2)
+    ]
+    assert sum(pairs(result) == {((name,), (name,)) for name in range(6)} for result in results) >= 16
+
+
 @pytest.mark.parametrize("moved", [slice(None), 0])
 def test_half_of_a_population_that_moved_is_not_new(moved):
     """The lower half lands on the first sample's population, so alone it scores better than the whole."""

@@ -4,10 +4,14 @@ Populations whose means are each other's nearest are paired, with no limit on ho
 the pairs is a marker's drift. That is taken out, and the populations are paired again until the pairs stay the same.
 So a shift in one population is not drift, and neither is a population's absence: shares play no part.
 
+A drift as large as the gap between adjoining subsets pairs each with its neighbour. So the search is run again with
+the two samples' centres lined up, and that answer is taken if it makes as many pairs, and clearly closer ones.
+
 In a batch with no reference, each sample is compared with a typical one.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +21,8 @@ from gpucyto.qfmatch.steps.populations import Populations, concatenate
 MOST_ROUNDS = 10
 STANDARD_ERRORS = 4  # a smaller move may be sampling noise, in one of dozens of markers
 SWITCH_SDS = 4  # a marker that moves by so many SDs more than its populations differ has gone from off to on
+FEWEST_CENTRED_PAIRS = 4  # fewer unrelated populations can be brought into line by chance
+CLEARLY_CLOSER = 0.75
 CANDIDATES = 16  # samples, among which the typical one is looked for
 
 
@@ -24,14 +30,13 @@ def drift_between(a: Populations, b: Populations) -> Array:
     """How much higher each marker is in b than in a, in all populations alike."""
     a = a.well_measured()
     b = b.well_measured()
-    drift = np.zeros(a.means.shape[1])
-    for _ in range(MOST_ROUNDS if len(a) and len(b) else 0):
-        in_a, in_b = _nearest_pairs(a.means, b.means - drift)
-        earlier = drift
-        drift = _shared_move(a.take(in_a), b.take(in_b))
-        if np.array_equal(drift, earlier):
-            break
-    return drift
+    none = np.zeros(a.means.shape[1])
+    if not len(a) or not len(b):
+        return none
+    plain = _fit(a, b, start=none)
+    centred = _fit(a, b, start=b.means.mean(axis=0) - a.means.mean(axis=0))
+    is_better = centred.pairs >= max(plain.pairs, FEWEST_CENTRED_PAIRS) and centred.miss < CLEARLY_CLOSER * plain.miss
+    return centred.drift if is_better else plain.drift
 
 
 def drifts_in_batch(samples: Sequence[Populations], reference: int | None) -> Array:
@@ -46,6 +51,24 @@ def drifts_in_batch(samples: Sequence[Populations], reference: int | None) -> Ar
     has_clusters = np.array([len(sample) > 0 for sample in samples])
     drifts[has_clusters] -= np.median(drifts[has_clusters], axis=0)
     return drifts
+
+
+class _Fit(NamedTuple):
+    drift: Array
+    pairs: int
+    miss: float  # the median distance within a pair, with the drift taken out
+
+
+def _fit(a: Populations, b: Populations, start: Array) -> _Fit:
+    drift = start
+    for _ in range(MOST_ROUNDS):
+        in_a, in_b = _nearest_pairs(a.means, b.means - drift)
+        earlier = drift
+        drift = _shared_move(a.take(in_a), b.take(in_b))
+        if np.array_equal(drift, earlier):
+            break
+    misses = np.linalg.norm(b.means[in_b] - drift - a.means[in_a], axis=1)
+    return _Fit(drift, len(in_a), float(np.median(misses)))
 
 
 def _shared_move(a: Populations, b: Populations) -> Array:
