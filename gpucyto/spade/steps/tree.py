@@ -1,8 +1,8 @@
 """Steps 3 to 6: clustering the pool, joining the nodes in a tree with populations, and labelling events.
 
-Populations are found among the cells before there are any nodes, so they do not depend on k. The nodes are then fitted
-to them, and the tree is built so that each is one piece. With `upsampling="cell"` and `tree="mst"`, nodes and edges
-are the published ones, and the populations only say where that tree is cut.
+Populations are found among the cells before there are any nodes, so k moves only their borders. The nodes are then
+fitted to them, and the tree is built so that each is one piece. With `upsampling="cell"` and `tree="mst"`, nodes and
+edges are the published ones, and the populations only say where that tree is cut.
 """
 
 import hashlib
