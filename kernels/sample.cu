@@ -1,4 +1,4 @@
-// The loops of engine/host.py that label a sample, with the same operations in the same order. A thread has one value.
+// The loops of engine/host.py that label a sample, with the same roundings in the same order. A thread has one value.
 
 #include "launch.cuh"
 

@@ -90,3 +90,10 @@ def distinct_rows(points: Array) -> tuple[Array, Array]:
     copy_of = np.empty(len(rows), np.int64)
     copy_of[order] = np.cumsum(is_new) - 1
     return order[is_new], copy_of
+
+
+def lowest(tickets: Array, count: int) -> Array:
+    """The indices of the `count` lowest tickets, lowest first. Of equal ones, the earlier comes first."""
+    highest = np.partition(tickets, count)[count] if count < len(tickets) else np.inf
+    winners = np.flatnonzero(tickets <= highest)
+    return winners[np.argsort(tickets[winners], kind="stable")[:count]]

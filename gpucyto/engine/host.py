@@ -5,6 +5,7 @@
 """
 
 from collections.abc import Callable
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -13,31 +14,43 @@ from gpucyto.engine.arrays import Array, slices
 
 VARIANCE_TIE = 1 - 1e-9  # variances this close are equal, whatever order their terms were added in
 ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
+WHOLE_BITS = 0x4330000000000000  # of 2^52, from where floats count in ones
 NOT_FINITE = 2**32 - 1  # as a value's rank, after every finite one
 
 
-def portable_arcsinh(bits_of: Callable[[Any], Any], float_of: Callable[[Any], Any]) -> Callable[[Any], Any]:
+def portable_arcsinh(lanes: ModuleType | SimpleNamespace) -> Callable[[Any], Any]:
     """The arcsinh of float64 values from + - * / and sqrt alone, good to 1e-8 of the value.
 
     Those are exactly rounded everywhere. Library versions differ in the last bit from one CPU to the next.
-    The two arguments view a float's bits and back, which arrays and Numba's scalars spell differently.
+    `lanes` has the few functions that NumPy's arrays and the compiled vectors spell differently.
     """
+    absolute, sqrt, copysign, where_less = lanes.absolute, lanes.sqrt, lanes.copysign, lanes.where_less
+    bits_of, float_of = lanes.bits_of, lanes.float_of
 
     def arcsinh(x: Any) -> Any:
-        size = np.abs(x)
-        bits = bits_of(size + np.sqrt(size * size + 1))
-        exponent = (bits - ROOT_HALF_BITS) >> 52
-        mantissa = float_of(bits - (exponent << 52))  # from 0.71 to 1.41
-        s = (mantissa - 1) / (mantissa + 1)
+        size = absolute(x)
+        shifted = bits_of(size + sqrt(size * size + 1.0)) - ROOT_HALF_BITS
+        exponent = float_of((shifted >> 52) + WHOLE_BITS) - 2.0**52  # AVX2 cannot convert a 64-bit integer
+        mantissa = float_of((shifted & (2**52 - 1)) + ROOT_HALF_BITS)  # from 0.71 to 1.41
+        s = (mantissa - 1.0) / (mantissa + 1.0)
         q = s * s
-        series = 1 + q * (1 / 3 + q * (1 / 5 + q * (1 / 7 + q * (1 / 9 + q * (1 / 11 + q * (1 / 13))))))
-        logarithm = exponent * 0.6931471805599453 + 2 * s * series
-        return np.copysign(logarithm * (size >= 1e-4) + size * (size < 1e-4), x)
+        series = (((((q * (1 / 13) + 1 / 11) * q + 1 / 9) * q + 1 / 7) * q + 1 / 5) * q + 1 / 3) * q + 1.0
+        logarithm = exponent * 0.6931471805599453 + (s + s) * series
+        return copysign(where_less(size, 1e-4, size, logarithm) + (size - size), x)  # infinity becomes NaN
 
     return arcsinh
 
 
-_arcsinh = portable_arcsinh(lambda values: values.view(np.int64), lambda bits: bits.view(np.float64))
+_arcsinh = portable_arcsinh(
+    SimpleNamespace(
+        absolute=np.abs,
+        sqrt=np.sqrt,
+        copysign=np.copysign,
+        where_less=lambda left, right, chosen, otherwise: np.where(left < right, chosen, otherwise),
+        bits_of=lambda values: values.view(np.int64),
+        float_of=lambda bits: bits.view(np.float64),
+    )
+)
 
 
 def arcsinh(values: Array, cofactors: Array) -> Array:

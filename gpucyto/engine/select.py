@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
 from types import ModuleType
@@ -61,6 +62,13 @@ def host_loops(backend: Backend | None = None) -> ModuleType:
 def loops_for(array: Array) -> ModuleType:
     """The loops that run where an array is."""
     return host_loops() if array_module(array) is np else import_module("gpucyto.engine.cuda.loops")
+
+
+def some_columns(table: Array, columns: Sequence[int] | Array) -> Array:
+    """A float32 table's columns, on its device: the table itself if those are all that it has."""
+    if list(columns) == list(range(table.shape[1])):
+        return table
+    return loops_for(table).take_columns(table, np.asarray(columns))
 
 
 def why_unavailable(name: str) -> str:

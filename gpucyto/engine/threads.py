@@ -27,6 +27,18 @@ def thread_map[Item, Result](function: Callable[[Item], Result], items: Iterable
     return list(_pool(threads, os.getpid()).map(function, items))
 
 
+def meanwhile[Result](
+    work: Callable[[], Result], start_thread: Callable[[], None] | None = None
+) -> Callable[[], Result]:
+    """Start work on a thread of its own, if there are cores for it. Returns a function that waits for its result."""
+    if thread_count() == 1:
+        return work
+    pool = ThreadPoolExecutor(1, "gpucyto-meanwhile", start_thread)
+    future = pool.submit(work)
+    pool.shutdown(wait=False)
+    return future.result
+
+
 @cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, thread_name_prefix=f"{THREAD_NAME}-{process}")

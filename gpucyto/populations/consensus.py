@@ -12,7 +12,7 @@ from itertools import combinations
 
 import numpy as np
 
-from gpucyto.engine.arrays import Array
+from gpucyto.engine.arrays import Array, slices
 from gpucyto.engine.backend import Backend
 from gpucyto.engine.threads import thread_map
 from gpucyto.populations.clusters import cross_table, jaccard, nearest_center, renumber
@@ -22,6 +22,7 @@ from gpucyto.populations.partitions import Chance, Pooled, random_centers
 
 REPEATS = 24  # random partitions; the time is in proportion, and more gain little
 VOTES = 4  # borders settle after two, and the others remove most groups that few groupings found
+VOTES_TOGETHER = 1 << 16  # which stay in the cache
 SAME_GROUP = 0.5  # the Jaccard index above which two groups count as the same; only one group can exceed it
 OFTEN = 0.4  # of the groupings; a group that fewer found would lose the vote
 
@@ -50,10 +51,13 @@ def find_consensus(graph: CellGraph, pooled: Pooled, rng: np.random.Generator, e
 
 
 def _blocs(groupings: Array) -> Array:
+    """Each cell's groups are the digits of one number, which is made small again before it can overflow."""
     blocs = np.zeros(groupings.shape[1], np.int64)
     for groups in groupings:
-        blocs = renumber(blocs * (int(groups.max()) + 1) + groups)
-    return blocs
+        if blocs.max() >= 1 << 47:
+            blocs = np.unique(blocs, return_inverse=True)[1]
+        blocs = blocs * (int(groups.max()) + 1) + groups
+    return np.unique(blocs, return_inverse=True)[1]
 
 
 def _grouping(graph: CellGraph, centers: Array, engine: Backend) -> Array:
@@ -96,9 +100,14 @@ def _compare(groupings: Array, sizes: Array) -> tuple[Array, Array]:
 
 def _vote(groupings: Array, populations: Array, sizes: Array) -> Array:
     count = int(populations.max()) + 1
-    votes = np.zeros((len(populations), count), np.float32)
+    shares = []
     for groups in groupings:
         shared = cross_table(groups, populations, (int(groups.max()) + 1, count), sizes)
-        shares = shared / shared.sum(axis=1, keepdims=True)
-        votes += shares.astype(np.float32)[groups]
-    return renumber(votes.argmax(axis=1))
+        shares.append((shared / shared.sum(axis=1, keepdims=True)).astype(np.float32))
+    winners = np.empty_like(populations)
+    for blocs in slices(len(populations), VOTES_TOGETHER // count):
+        votes = np.zeros((blocs.stop - blocs.start, count), np.float32)
+        for own, groups in zip(shares, groupings[:, blocs], strict=True):
+            votes += own.take(groups, axis=0)
+        winners[blocs] = votes.argmax(axis=1)
+    return renumber(winners)

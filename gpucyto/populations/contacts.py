@@ -52,7 +52,7 @@ def link_cells(pooled: Pooled, rng: np.random.Generator, engine: Backend) -> Cel
 def count_contacts(graph: CellGraph, clusters: Array, count: int) -> Array:
     """[a, b] is the number of links between two clusters, in either direction. `clusters` labels `graph.cells`."""
     own = clusters[graph.linked]
-    links = cross_table(own[:, None], own[graph.neighbours], (count, count)).astype(np.int32)
+    links = cross_table(own[:, None], own.take(graph.neighbours), (count, count)).astype(np.int32)
     return links + links.T
 
 

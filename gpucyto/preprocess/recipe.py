@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from gpucyto.engine.arrays import Array, all_finite
-from gpucyto.engine.select import host_loops
+from gpucyto.engine.select import some_columns
 from gpucyto.errors import InputError
 from gpucyto.io.objects import as_float32
 from gpucyto.io.sources import Source
@@ -76,10 +76,9 @@ class Values:
 
     def transformed(self, markers: Sequence[str], rows: slice | Array = slice(None)) -> Array:
         """Any markers on the recipe's scale, in the kept events or some of them. They need not be finite."""
-        events = self.linear[rows if self.kept is None else self._kept_rows[rows]]
-        columns = [self.sample.columns[marker] for marker in markers]
-        if columns != list(range(events.shape[1])):
-            events = host_loops().take_columns(events, np.array(columns))
+        rows = rows if self.kept is None else self._kept_rows[rows]
+        events = self.linear[rows] if isinstance(rows, slice) else self.linear.take(rows, axis=0)
+        events = some_columns(events, [self.sample.columns[marker] for marker in markers])
         return apply_transforms(np.ascontiguousarray(events), [self.transforms[marker] for marker in markers])
 
     @cached_property

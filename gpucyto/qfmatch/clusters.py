@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpucyto.engine.arrays import Array
+from gpucyto.engine.arrays import Array, lowest
 from gpucyto.engine.select import get_backend
 from gpucyto.errors import InputError
 from gpucyto.io.spool import Spool
@@ -27,7 +27,7 @@ from gpucyto.qfmatch.steps.samples import events_for_bins, shared_bins
 from gpucyto.qfmatch.steps.strays import pull_in_strays
 from gpucyto.qfmatch.steps.template import Clusters, Member
 from gpucyto.runtime.job import Job
-from gpucyto.spade.steps.random import generator_for, lowest
+from gpucyto.spade.steps.random import generator_for
 
 MAX_BATCH_CLUSTERS = 1_000_000  # each keeps a mean and a variance per marker in memory
 SCALE_SAMPLES = 16  # markers' ranges come from so many, or the noise of a large batch would stretch them

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from gpucyto.engine.arrays import Array
+from gpucyto.engine.arrays import Array, lowest
 from gpucyto.preprocess.recipe import Batch, Values
 
 KEPT_CELLS = 30_000
@@ -18,8 +18,9 @@ def some_cells(sample: Values, labels: Array, count: int) -> Array:
     step = max(len(sample) // (CANDIDATES * count), 1)
     nodes = (labels if sample.kept is None else labels[sample.kept])[::step]
     labelled = np.flatnonzero(nodes)
-    tickets = (np.arange(1, len(labelled) + 1) * GOLDEN % 1) * np.sqrt(np.bincount(nodes))[nodes[labelled]]
-    chosen = labelled[np.sort(np.argsort(tickets, kind="stable")[:count])]
+    turns = np.arange(1, len(labelled) + 1) * GOLDEN
+    tickets = (turns - np.floor(turns)) * np.sqrt(np.bincount(nodes))[nodes[labelled]]
+    chosen = labelled[np.sort(lowest(tickets, count))]
     values = sample.transformed(sample.sample.antibodies, chosen * step).copy()
     values[:, : len(sample.markers)] = sample[chosen * step]
     return np.column_stack([nodes[chosen].astype(np.float32), values])

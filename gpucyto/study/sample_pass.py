@@ -11,7 +11,7 @@ import numpy as np
 
 from gpucyto.engine.arrays import Array, array_module, slices, to_host
 from gpucyto.engine.backend import Backend
-from gpucyto.engine.select import loops_for
+from gpucyto.engine.select import loops_for, some_columns
 from gpucyto.engine.threads import thread_map
 from gpucyto.preprocess.recipe import Values
 from gpucyto.preprocess.scale.curves import Curves
@@ -64,7 +64,7 @@ def _label(linear: Array, sample: Values, nodes: NodeFinder | Array, groups: Arr
 
     def label_run(rows: slice) -> tuple[Array, Any]:
         inside = slice(None) if kept is None else kept[rows]
-        scaled = apply_transforms(loops.take_columns(linear[rows][inside], columns), transforms)
+        scaled = apply_transforms(some_columns(linear[rows][inside], columns), transforms)
         if tree is None:
             return loops.moment_sums(scaled, labels[rows][inside], groups.shape[1]), 0
         found, distances = tree.upsample(scaled, engine, curves)

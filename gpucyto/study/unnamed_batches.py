@@ -19,9 +19,10 @@ def with_drift_flagged(run: Run, batch: Batch) -> Run:
     names = run.counts.columns[run.counts.any()]
     if len(names) < FEWEST_SAMPLES or run.grouping is None or (run.design is not None and batch_column(run.design)):
         return run
+    tree = run.fitted().tree
     table = run.statistics_of_groups()
     shifts = {
-        name: brightness(table.medians_of(name), table.by_sample("count"), run.graph.background) for name in run.markers
+        name: brightness(table.medians_of(name), table.by_sample("count"), tree.background) for name in run.markers
     }
     groupings = {
         along: pd.Series(
@@ -29,7 +30,7 @@ def with_drift_flagged(run: Run, batch: Batch) -> Run:
         )[names]
         for along, keys in KEYWORDS.items()
     }
-    drift = find_drift(pd.DataFrame(shifts, run.samples).loc[names], groupings, run.fitted().tree.marker_range)
+    drift = find_drift(pd.DataFrame(shifts, run.samples).loc[names], groupings, tree.marker_range)
     if drift is None or (not drift.along and _is_a_condition(drift.groups, run.design)):
         return run
     others = drift.groups.index[drift.groups != drift.groups.value_counts().idxmax()]

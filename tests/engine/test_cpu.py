@@ -163,6 +163,29 @@ def test_middle_values_and_sums_in_both_forms(events, group_count, has_gaps):
         np.testing.assert_array_equal(squares[1:], [(each**2).sum() for each in expected[:6]])
 
 
+SHAPES = {
+    "a long tail": lambda rng, size: np.sinh(rng.normal(1, 3, size)),
+    "mostly zeros": lambda rng, size: rng.poisson(0.6, size),
+    "two far peaks": lambda rng, size: rng.normal(size=size) + 1e6 * (np.arange(size) % 2),
+    "every magnitude": lambda rng, size: rng.choice([-1, 1], size) * 10 ** rng.uniform(-44, 38, size),
+    "in order": lambda rng, size: np.arange(size),
+    "a misleading sample": lambda rng, size: rng.random(size) + np.isin(np.arange(size), np.arange(64) * size // 64),
+    "mostly unknown": lambda rng, size: np.where(np.arange(size) % 50 == 1, rng.normal(size=size), np.inf),
+}
+
+
+@given(st.integers(2, 30_000))
+def test_medians_of_long_runs_of_any_shape(size):
+    rng = np.random.default_rng(size)
+    table = np.column_stack([make(rng, size) for make in SHAPES.values()]).astype(np.float32)
+    middles, _ = host_loops().middle_values(
+        table, np.arange(len(SHAPES)), np.ones(size, np.int32), np.zeros((1, 2), int)
+    )
+    for name, column, found in zip(SHAPES, table.T, middles[:, 0].T, strict=True):
+        known = np.sort(column[np.isfinite(column)])
+        assert found.tolist() == [known[(len(known) - 1) // 2], known[len(known) // 2]], name
+
+
 @needs_numba
 def test_a_full_disk_under_the_cache_does_not_stop_a_run(tmp_path):
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))"

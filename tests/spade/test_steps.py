@@ -53,6 +53,22 @@ def test_counts_against_a_subset_estimate_the_exact_ones(markers):
     assert found.local.mean() == pytest.approx(exact.mean(), rel=0.05)
 
 
+@pytest.mark.parametrize("markers", [2, 12, 30])
+def test_unfinished_counts_rule_out_no_cell_that_would_be_kept(markers):
+    points = gc.datasets.simulate_events(60_000, markers)[0]
+    screened, whole = (
+        density.local_density(points, PRESETS["default"], np.random.default_rng(0), get_backend(), 0.05, wanted)
+        for wanted in (1200, np.inf)
+    )
+    assert (screened.local != whole.local).mean() > 0.4
+    np.testing.assert_array_equal(screened.alone, whole.alone)
+    target = target_density(whole.local, 1200)
+    expected_to_keep = np.minimum(1, target_density(screened.local, 1200) / whole.local).sum()
+    assert expected_to_keep == pytest.approx(1200, abs=1200**0.5)
+    np.testing.assert_array_equal(*(each.chances * each.local < target for each in (screened, whole)))
+    assert np.median(screened.typical) == pytest.approx(np.median(whole.local), rel=0.1)
+
+
 def test_duplicates_do_not_make_the_radius_zero(cells):
     assert local_density(np.repeat(cells[:300], 3, axis=0)).radius > 1
     assert local_density(np.zeros((50, 3))).local.tolist() == [50] * 50

@@ -1,39 +1,59 @@
 """The functions of `engine/host.py`, compiled and threaded."""
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from gpucyto.engine.arrays import Array, slices
-from gpucyto.engine.cpu.blocks import read_only
+from gpucyto.engine.cpu import simd
+from gpucyto.engine.cpu.blocks import aligned, read_only
 from gpucyto.engine.cpu.medians import middle_values
-from gpucyto.engine.cpu.simd import LANES, inline, kernel
+from gpucyto.engine.cpu.simd import (
+    LANES,
+    TILE,
+    absolute,
+    inline,
+    kernel,
+    load,
+    load_like,
+    load_part,
+    store,
+    to_float32,
+    to_float64,
+    where_less,
+)
 from gpucyto.engine.cpu.tree import select, widest_marker
 from gpucyto.engine.host import portable_arcsinh
 from gpucyto.engine.threads import thread_count, thread_map
 
 BAND_SAMPLE, BAND = 256, (108, 148)  # ranks 2.5 standard errors either side of the median
-_bits_of = inline(lambda value: np.float64(value).view(np.int64))
-_float_of = inline(lambda bits: np.int64(bits).view(np.float64))
-_portable_arcsinh = inline(portable_arcsinh(_bits_of, _float_of))
+_portable_arcsinh = inline(portable_arcsinh(simd))
 
 __all__ = ["add_moves", "arcsinh", "group_sums", "halve_bins", "middle_values", "moment_sums", "take_columns"]
 
 
 def arcsinh(values: Array, cofactors: Array) -> Array:
-    out = np.empty(values.shape, np.float32)
-    source, target = read_only(np.ascontiguousarray(values).ravel()), out.ravel()
-    factors = np.tile(1 / cofactors, LANES)  # a long inner loop, however few the columns
-    thread_map(lambda run: _arcsinh(source[run], factors, target[run]), slices(len(source), len(factors) * 256))
-    return out
+    source = read_only(np.ascontiguousarray(values).ravel())
+    out = aligned((len(source) + LANES,), np.float32)  # with room for the whole of the last vector
+    factors = np.tile(1 / cofactors, LANES)  # a whole number of vectors and of rows
+    runs = slices(len(source), len(factors) * 256)
+    thread_map(lambda run: _arcsinh(source[run], factors, np.zeros(LANES, np.float32), out[run.start :]), runs)
+    return out[: len(source)].reshape(values.shape)
 
 
 @kernel
-def _arcsinh(values: Array, factors: Array, out: Array) -> None:
-    for start in range(0, len(values), len(factors)):
-        source, target = values[start : start + len(factors)], out[start:]
-        for position in range(len(source)):
-            target[position] = _portable_arcsinh(source[position] * factors[position])
+def _arcsinh(values: Array, factors: Array, spare: Array, out: Array) -> None:
+    factor = 0
+    for start in range(0, len(values), LANES):
+        if start + LANES <= len(values):
+            some = load(values[start:])
+        else:
+            for lane in range(len(values) - start):
+                spare[lane] = values[start + lane]
+            some = load(spare)
+        store(out[start:], to_float32(_portable_arcsinh(to_float64(some) * load(factors[factor:]))))
+        factor = factor + LANES if factor + LANES < len(factors) else 0
 
 
 def take_columns(table: Array, columns: Array) -> Array:
@@ -71,33 +91,44 @@ def _add_moves(points: Array, starts: Array, densities: Array, moves: Array, out
 
 
 def moment_sums(values: Array, labels: Array, count: int) -> Array:
-    moments = np.zeros((2, count, values.shape[1]))
-    _moment_sums(read_only(values), labels, moments[0], moments[1])
-    return moments
+    moments = _zeros_in_parts((2, count), values.shape[1])
+    _moment_sums(read_only(np.ascontiguousarray(values)), labels, moments[0], moments[1])
+    return moments[:, :, : values.shape[1]]
 
 
 @kernel
 def _moment_sums(values: Array, labels: Array, sums: Array, squares: Array) -> None:
     for row in range(len(values)):
-        own, own_sums, own_squares = values[row], sums[labels[row]], squares[labels[row]]
-        for marker in range(len(own)):
-            value = np.float64(own[marker]) if abs(own[marker]) < np.inf else 0.0
-            own_sums[marker] += value
-            own_squares[marker] += value * value
+        label = np.uint64(labels[row])
+        for start in range(0, values.shape[1], TILE):
+            part = load_part(values[row, start:])
+            finite = to_float64(where_less(absolute(part), np.inf, part, 0))
+            _add_part(sums[label, start:], finite)
+            _add_part(squares[label, start:], finite * finite)
 
 
 def group_sums(points: Array, groups: Array, count: int) -> Array:
-    sums = np.zeros((count, points.shape[1]))
-    _group_sums(read_only(points), groups, sums)
-    return sums
+    sums = _zeros_in_parts((count,), points.shape[1])
+    _group_sums(read_only(np.ascontiguousarray(points)), groups, sums)
+    return sums[:, : points.shape[1]]
 
 
 @kernel
 def _group_sums(points: Array, groups: Array, sums: Array) -> None:
     for row in range(len(points)):
-        target = sums[groups[row]]
-        for marker in range(len(target)):
-            target[marker] += points[row, marker]
+        for start in range(0, points.shape[1], TILE):
+            _add_part(sums[groups[row], start:], to_float64(load_part(points[row, start:])))
+
+
+def _zeros_in_parts(shape: tuple[int, ...], columns: int) -> Array:
+    zeros = aligned((*shape, -(-columns // TILE) * TILE), np.float64)
+    zeros[:] = 0
+    return zeros
+
+
+@inline
+def _add_part(sums: Array, part: Any) -> None:
+    store(sums, load_like(sums, part) + part)
 
 
 def halve_bins(points: Array, order: Array, starts: Array, stops: Array) -> tuple[Array, Array, Array]:

@@ -67,20 +67,21 @@ def inline(function: Callable[..., Any]) -> Any:
 
 
 class Vector(types.Type):
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: Any, lanes: int = LANES) -> None:
         self.dtype = dtype
-        super().__init__(f"Vector({dtype})")
+        self.lanes = lanes
+        super().__init__(f"Vector({dtype}, {lanes})")
 
 
 @register_model(Vector)
 class VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), LANES))
+        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), vector.lanes))
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any) -> Any:
+def _address(context: Any, builder: Any, array_type: Any, array: Any, lanes: int = LANES) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(data, context.get_value_type(Vector(array_type.dtype)).as_pointer())
+    return builder.bitcast(data, context.get_value_type(Vector(array_type.dtype, lanes)).as_pointer())
 
 
 def _widen(context: Any, builder: Any, value: Any, value_type: Any, vector: Vector) -> Any:
@@ -89,7 +90,19 @@ def _widen(context: Any, builder: Any, value: Any, value_type: Any, vector: Vect
         return value
     empty = ir.Constant(context.get_value_type(vector), ir.Undefined)
     first = builder.insert_element(empty, context.cast(builder, value, value_type, vector.dtype), ir.IntType(32)(0))
-    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
+    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(ir.IntType(32), vector.lanes), None))
+
+
+def _spelling(value: Any) -> str:
+    """Of a value's type, in the name of one of LLVM's intrinsics."""
+    if isinstance(value.type, ir.VectorType):
+        return f"v{value.type.count}{value.type.element.intrinsic_name}"
+    return str(value.type.intrinsic_name)
+
+
+def _call(builder: Any, name: str, result: Any, arguments: list[Any]) -> Any:
+    shape = ir.FunctionType(result, [each.type for each in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), arguments)
 
 
 def _shuffle(builder: Any, first: Any, second: Any, places: range) -> Any:
@@ -105,6 +118,35 @@ def load(_: Any, row: Any) -> Any:
         return builder.load(_address(context, builder, row, args[0]), align=1)
 
     return (Vector(row.dtype)(row), emit) if row.layout == "C" else None
+
+
+@intrinsic
+def load_like(_: Any, row: Any, vector: Any) -> Any:
+    """As many values as this vector has."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, row, args[0], vector.lanes), align=1)
+
+    return (Vector(row.dtype, vector.lanes)(row, vector), emit) if row.layout == "C" else None
+
+
+@intrinsic
+def load_part(_: Any, row: Any) -> Any:
+    """The first TILE values of a row, such as one event's markers. Lanes past its end are 0."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        length = builder.extract_value(context.make_array(row)(context, builder, args[0]).shape, 0)
+        short = builder.trunc(
+            builder.select(builder.icmp_signed("<", length, length.type(TILE)), length, length.type(TILE)),
+            cgutils.int32_t,
+        )
+        lengths = _widen(context, builder, short, types.int32, Vector(types.int32, TILE))
+        is_inside = builder.icmp_signed("<", lengths.type(list(range(TILE))), lengths)
+        zeros = context.get_value_type(signature.return_type)(None)
+        arguments = [_address(context, builder, row, args[0], TILE), cgutils.int32_t(1), is_inside, zeros]
+        return _call(builder, f"llvm.masked.load.{_spelling(zeros)}.p0", zeros.type, arguments)
+
+    return (Vector(row.dtype, TILE)(row), emit) if row.layout == "C" else None
 
 
 @intrinsic
@@ -132,7 +174,7 @@ def splat_lane(_: Any, block: Any, row: Any, lane: Any) -> Any:
 @intrinsic
 def store(_: Any, row: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[1], _address(context, builder, row, args[0]), align=1)
+        builder.store(args[1], _address(context, builder, row, args[0], vector.lanes), align=1)
 
     return (types.void(row, vector), emit) if row.layout == "C" and row.dtype == vector.dtype else None
 
@@ -177,9 +219,7 @@ def prefetch(_: Any, array: Any, place: Any) -> Any:
         data = context.make_array(array)(context, builder, args[0]).data
         address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
         for_reading, keep_near, is_data = (cgutils.int32_t(flag) for flag in (0, 3, 1))
-        shape = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
-        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        builder.call(function, [address, for_reading, keep_near, is_data])
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, for_reading, keep_near, is_data])
 
     return types.void(array, types.int64), emit
 
@@ -192,12 +232,15 @@ def splat(_: Any, scalar: Any) -> Any:
     return Vector(scalar)(scalar), emit
 
 
-@intrinsic
-def to_float64(_: Any, vector: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.fpext(args[0], context.get_value_type(signature.return_type))
+def _conversion(instruction: str, dtype: Any) -> Any:
+    @intrinsic
+    def operation(_: Any, vector: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return getattr(builder, instruction)(args[0], context.get_value_type(signature.return_type))
 
-    return Vector(types.float64)(vector), emit
+        return Vector(dtype, vector.lanes)(vector), emit
+
+    return operation
 
 
 @intrinsic
@@ -205,8 +248,7 @@ def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
     """Fused where the CPU can. Unless the product is exact, the last bit differs, so it may only serve a filter."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        shape = ir.FunctionType(args[0].type, [args[0].type] * 3)
-        return builder.call(cgutils.get_or_insert_function(builder.module, shape, f"llvm.fmuladd.v{LANES}f32"), args)
+        return _call(builder, f"llvm.fmuladd.{_spelling(args[0])}", args[0].type, list(args))
 
     return left(left, right, addend), emit
 
@@ -227,7 +269,8 @@ def pair_products(_: Any, left: Any, right: Any) -> Any:
 @intrinsic
 def where_less(_: Any, left: Any, right: Any, chosen: Any, otherwise: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.select(_compare(builder, "<", args[0], args[1]), args[2], args[3])
+        is_less = _compare(builder, "<", args[0], _widen(context, builder, args[1], right, left))
+        return builder.select(is_less, args[2], _widen(context, builder, args[3], otherwise, chosen))
 
     return chosen(left, right, chosen, otherwise), emit
 
@@ -268,8 +311,7 @@ def _llvm_function(name: str, *flags: Any) -> Any:
     @intrinsic
     def operation(_: Any, value: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            shape = ir.FunctionType(args[0].type, [args[0].type, *(flag.type for flag in flags)])
-            return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), [args[0], *flags])
+            return _call(builder, f"llvm.{name}.{_spelling(args[0])}", args[0].type, [args[0], *flags])
 
         return value(value), emit
 
@@ -306,11 +348,18 @@ minimum = _binary(lambda builder, a, b: builder.select(_compare(builder, "<", a,
 maximum = _binary(lambda builder, a, b: builder.select(_compare(builder, ">", a, b), a, b))
 smallest_lane = _across_lanes("<")
 largest_lane = _across_lanes(">")
-absolute = _llvm_function(f"llvm.fabs.v{LANES}f32")
-sqrt = _llvm_function(f"llvm.sqrt.v{LANES}f32")
-lane_count = _llvm_function("llvm.ctpop.i64")
-first_lane = _llvm_function("llvm.cttz.i64", ir.IntType(1)(1))
+copysign = _binary(lambda builder, a, b: _call(builder, f"llvm.copysign.{_spelling(a)}", a.type, [a, b]))
+absolute = _llvm_function("fabs")
+sqrt = _llvm_function("sqrt")
+lane_count = _llvm_function("ctpop")
+first_lane = _llvm_function("cttz", ir.IntType(1)(1))
+to_float64 = _conversion("fpext", types.float64)
+to_float32 = _conversion("fptrunc", types.float32)
+bits_of = _conversion("bitcast", types.int64)
+float_of = _conversion("bitcast", types.float64)
 
+_overload_operator(operator.and_, _binary(lambda builder, a, b: builder.and_(a, b)))
+_overload_operator(operator.rshift, _binary(lambda builder, a, b: builder.lshr(a, b)))
 _overload_operator(operator.add, _arithmetic("add"))
 _overload_operator(operator.sub, _arithmetic("sub"))
 _overload_operator(operator.mul, _arithmetic("mul"))

@@ -14,11 +14,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpucyto.engine.arrays import Array, Rows, distinct_rows
+from gpucyto.engine.arrays import Array, Rows, distinct_rows, lowest
 from gpucyto.engine.backend import Backend
 from gpucyto.populations.partitions import Pooled
-from gpucyto.spade.steps.density import Density, local_density
-from gpucyto.spade.steps.random import draw, generator_for, lowest
+from gpucyto.spade.steps.density import Density, local_density, target_density
+from gpucyto.spade.steps.random import draw, generator_for
 from gpucyto.spade.steps.settings import Settings
 
 CELLS_PER_NODE = 5  # a share of a tiny batch is raised to give the pool this many
@@ -57,14 +57,17 @@ def downsample(points: Rows, settings: Settings, engine: Backend, batch_events: 
         return Downsampled(points[:], np.empty(0), points[:], np.empty(0), points[:], np.zeros(len(DIAGNOSTICS)))
     rng = generator_for(points, settings.seed)
     wanted = _wanted_cells(len(points), settings, batch_events)
-    candidates = _candidates(points, wanted, settings, rng)
-    density = local_density(candidates, settings, rng, engine, len(points) / batch_events)
+    is_thrifty = settings.fills_pool and not settings.exact_counts
+    candidates = _candidates(points, wanted, rng) if is_thrifty else points[:]
+    density = local_density(
+        candidates, settings, rng, engine, len(points) / batch_events, wanted if is_thrifty else np.inf
+    )
     eligible = ~_outliers(density, settings.outlier_percentile)
     if settings.target_percentile is None:
         target = target_density(density.local[eligible], wanted)
     else:
         target = float(np.percentile(density.local, settings.target_percentile))
-    kept = np.flatnonzero(eligible & (rng.random(len(candidates)) * density.local < target))
+    kept = np.flatnonzero(eligible & (density.chances * density.local < target))
     tickets = rng.random(len(kept))
     offered = lowest(tickets, settings.pool_size)
 
@@ -72,7 +75,7 @@ def downsample(points: Rows, settings: Settings, engine: Backend, batch_events: 
     drawn = np.flatnonzero(uniform_tickets < UNIFORM_CELLS / batch_events)
 
     events_per_candidate = len(points) / len(candidates)
-    densities = events_per_candidate * np.array([target, *np.percentile(density.local, [5, 50, 95])])
+    densities = events_per_candidate * np.array([target, *np.percentile(density.typical, [5, 50, 95])])
     diagnostics = np.array([len(kept), (~eligible).sum(), density.radius, density.published_radius, *densities])
     return Downsampled(
         candidates[kept[offered]],
@@ -82,17 +85,6 @@ def downsample(points: Rows, settings: Settings, engine: Backend, batch_events: 
         _spare_cells(points, settings.k),
         diagnostics,
     )
-
-
-def target_density(densities: Array, wanted: float) -> float:
-    """The TD at which the expected number of cells kept, the sum of min(1, TD / LD), is `wanted`."""
-    ordered = np.sort(densities)
-    if wanted >= len(ordered):
-        return float(ordered[-1]) + 1
-    denser = np.cumsum(1 / ordered[::-1])[::-1]  # the sum of 1 / LD from each cell on
-    kept_if_target = np.arange(len(ordered)) + ordered * denser
-    all_kept = min(int(np.searchsorted(kept_if_target, wanted)), len(ordered) - 1)
-    return float((wanted - all_kept) / denser[all_kept])
 
 
 def pool_cells(samples: Iterable[Downsampled], settings: Settings) -> Pooled:
@@ -154,12 +146,10 @@ def _wanted_cells(events: int, settings: Settings, batch_events: int) -> float:
     return max(share, CELLS_PER_NODE * settings.k / batch_events) * events
 
 
-def _candidates(points: Rows, wanted: float, settings: Settings, rng: np.random.Generator) -> Array:
+def _candidates(points: Rows, wanted: float, rng: np.random.Generator) -> Array:
     """The cells whose density is counted."""
     count = max(math.ceil(MOST_ENRICHMENT * wanted), FEWEST_CANDIDATES)
-    if settings.fills_pool and not settings.exact_counts and count < len(points):
-        return points[draw(rng, len(points), count)]
-    return points[:]
+    return points[draw(rng, len(points), count)] if count < len(points) else points[:]
 
 
 def _outliers(density: Density, percentile: float | None) -> Array:

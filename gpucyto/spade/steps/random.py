@@ -4,7 +4,7 @@ import zlib
 
 import numpy as np
 
-from gpucyto.engine.arrays import Array, Rows
+from gpucyto.engine.arrays import Array, Rows, lowest
 
 
 def generator_for(points: Rows, seed: int) -> np.random.Generator:
@@ -16,9 +16,3 @@ def generator_for(points: Rows, seed: int) -> np.random.Generator:
 def draw(rng: np.random.Generator, population: int, count: int) -> Array:
     """Up to `count` different indices, in random order."""
     return lowest(rng.random(population), count)
-
-
-def lowest(tickets: Array, count: int) -> Array:
-    """The indices of the `count` lowest tickets, lowest first."""
-    winners = np.argpartition(tickets, count)[:count] if count < len(tickets) else np.arange(len(tickets))
-    return winners[np.argsort(tickets[winners], kind="stable")]

@@ -14,7 +14,8 @@ import numpy as np
 
 from gpucyto.engine.arrays import Array, array_module, distinct_rows
 from gpucyto.engine.backend import Backend, Metric
-from gpucyto.engine.select import loops_for
+from gpucyto.engine.select import some_columns
+from gpucyto.engine.threads import meanwhile
 from gpucyto.engine.ward import ward_clusters
 from gpucyto.errors import InputError
 from gpucyto.populations.cell_types import Definition, find_types
@@ -106,8 +107,7 @@ class Tree:
         xp = array_module(points)
         if not len(points):
             return xp.empty(0, np.int32), xp.empty(0, np.float32)
-        if self.reference_markers.tolist() != list(range(points.shape[1])):
-            points = loops_for(points).take_columns(points, self.reference_markers)
+        points = some_columns(points, self.reference_markers)
         if curves:
             points = curves(points)
         nearest, distances = engine.kneighbors(points, self.references, 1, Metric(int(self.metric)))
@@ -153,10 +153,11 @@ class _Nodes:
 def fit_tree(pooled: Pooled, settings: Settings, engine: Backend, markers: Sequence[str] = ()) -> Tree:
     """The names of the `markers` help to put the populations in lineages."""
     rng = generator_for(pooled.pool, settings.seed)
+    clustered = meanwhile(lambda: _cluster_pool(pooled.pool, settings, engine), engine.thread_starter())
     graph = link_cells(pooled, rng, engine)
     consensus = find_consensus(graph, pooled, rng, engine)
 
-    clusters = _cluster_pool(pooled.pool, settings, engine)
+    clusters = clustered()
     sizes = np.bincount(clusters)[1:]
     centers = (cluster_sums(pooled.pool, clusters, settings.k + 1, engine)[1:] / sizes[:, None]).astype(np.float32)
     if settings.upsampling == "center":
