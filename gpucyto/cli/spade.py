@@ -252,8 +252,9 @@ def plot(
     ] = None,
 ) -> None:
     """Draw the tree of a finished run, its heatmap or its cells."""
+    from gpucyto.plotting.canvas import save
     from gpucyto.study.cell_plots import save_embedding
-    from gpucyto.study.plots import save_figure
+    from gpucyto.study.plots import draw_figure
 
     if out.exists():
         raise InputError(f"{out} exists. Choose another name, or remove it.")
@@ -264,5 +265,5 @@ def plot(
     else:
         names = markers.split(",") if markers else []
         shown = o.groups_from(groups or ("none" if heatmap else "auto"))
-        save_figure(gc.load_run(run), out, names, sample=sample, fold=fold, heatmap=heatmap, groups=shown)
+        save(draw_figure(gc.load_run(run), names, sample=sample, fold=fold, heatmap=heatmap, groups=shown), out)
     print(f"Wrote {out}")

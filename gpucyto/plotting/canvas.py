@@ -1,21 +1,27 @@
 """What all figures share."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import EllipseCollection
 from matplotlib.figure import Figure
+from PIL import Image
 
 from gpucyto.engine.arrays import Array
+from gpucyto.engine.threads import meanwhile
 from gpucyto.errors import check_choice
 from gpucyto.io.files import writing
 from gpucyto.options import ImageFormat
 
 ABSENT = "#d4d4d4"
 MOST_TICKS = 60
+DOTS_PER_INCH = 130
+MOST_DOTS = 2600  # across a figure
 _TAB20 = colormaps["tab20"](np.r_[0:14:2, 16:20:2, 1:14:2, 17:20:2])  # strong ones first, and no grey
 DISTINCT_COLORS = len(_TAB20)  # `category_colors` then repeats
 
@@ -78,6 +84,11 @@ def discs(ax: Axes, centers: Array, radii: Array, **style: Any) -> EllipseCollec
     return circles
 
 
+def with_gaps(lines: Array) -> Array:
+    """From [line, point, axis], one line with gaps, since each line has a cost of its own."""
+    return np.pad(lines, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan).reshape(-1, 2)
+
+
 def label_ticks(ax: Axes, columns: Any, rows: Any) -> None:
     """Name the cells of an image, skipping some where there are many."""
     for axis, names, rotation in ((ax.xaxis, columns, 90), (ax.yaxis, rows, 0)):
@@ -87,9 +98,26 @@ def label_ticks(ax: Axes, columns: Any, rows: Any) -> None:
 
 
 def save(axes: Any, path: Path) -> None:
-    """Write the axes' figure, and empty it: its cycles would hold its pixels until the next garbage collection."""
+    """Write the axes' figure."""
+    start_saving(axes, path)()
+
+
+def start_saving(axes: Any, path: Path) -> Callable[[], None]:
+    """Draw the axes' figure. Returns a function that waits for its file, since a PNG is compressed on another core."""
     kind = check_choice(f"The format of {path}", path.suffix[1:].lower(), get_args(ImageFormat))
     figure = np.ravel(axes)[0].figure
-    with writing(path) as file:
-        figure.savefig(file, format=kind, dpi=min(130, 2600 / figure.get_figwidth()))
-    figure.clear()
+    dpi = min(DOTS_PER_INCH, MOST_DOTS / figure.get_figwidth())
+    if kind != "png":
+        with writing(path) as file:
+            figure.savefig(file, format=kind, dpi=dpi)
+        return lambda: None
+
+    figure.set_dpi(dpi)
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()  # once, where `savefig` draws a second time to lay the figure out
+
+    def compress() -> None:
+        with writing(path) as file:
+            Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB").save(file, "png", dpi=(dpi, dpi))
+
+    return meanwhile(compress)

@@ -10,11 +10,11 @@ place left is dropped, small groups first. Points are complex numbers, and gaps 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from gpucyto.engine.arrays import Array
 
 NO_GROUP = -1
+EMPTY = -2  # as the owner of a cell
 MOST_NAMES = 50  # more cannot be read in one figure
 MOST_ANCHORS = 48  # nodes to try a name around. This and the next two bound the time.
 MOST_PLACES = 400  # that a name chooses from
@@ -50,28 +50,31 @@ class PlacedName(NamedTuple):
 
 
 class TreeGrid:
-    """Square cells over the frame, and the groups whose nodes or edges touch each. An edge counts with its child."""
+    """Square cells over the frame, and the group whose nodes or edges touch each. An edge counts with its child.
+
+    A cell that several groups touch belongs to NO_GROUP.
+    """
 
     def __init__(self, positions: Array, radii: Array, edges: Array, groups: Array, frame: Array, line: float) -> None:
         self.low, self.high = frame @ [1, 1j]
         extent = frame[1] - frame[0]
         self.step = max(line / CELLS_PER_LINE, extent.max() / MOST_CELLS)
         self.shape = tuple((extent / self.step).astype(int) + 1)
-        middles = frame[0] + self.step * (np.indices(self.shape).reshape(2, -1).T + 0.5)
         # A disc in the middle of each edge stands for the outline, which is as wide there as the smaller node.
-        centers = np.vstack([positions, positions[edges - 1].mean(axis=1)])
+        points = positions @ [1, 1j]
+        centers = np.append(points, points[edges - 1].mean(axis=1))
         reaches = np.append(radii, radii[edges - 1].min(axis=1)) + self.step / np.sqrt(2)
         edge_groups = groups[edges[:, 1] - 1]
-        under_discs = KDTree(middles, balanced_tree=False).query_ball_point(centers, reaches)
-        disc_owners = np.repeat(np.append(groups, edge_groups), [len(cells) for cells in under_discs])
-        under_edges, lines = self.under_lines(*(positions @ [1, 1j])[edges.T - 1])
-        self.cells = np.concatenate([*under_discs, under_edges]).astype(int)
-        self.owners = np.append(disc_owners, edge_groups[lines])
-
-    def covered(self, *, without: int | None = None) -> Array:
-        covered = np.zeros(self.shape, bool)
-        covered.ravel()[self.cells[self.owners != without]] = True
-        return covered
+        under_discs, discs = self.under_discs(centers, reaches)
+        under_edges, lines = self.under_lines(*points[edges.T - 1])
+        cells = np.append(under_discs, under_edges)
+        touching = np.append(np.append(groups, edge_groups)[discs], edge_groups[lines])
+        owners = np.full(self.shape, EMPTY, np.int32).ravel()
+        owners[cells] = touching
+        owners[cells[owners[cells] != touching]] = NO_GROUP
+        self.owners = owners.reshape(self.shape)
+        self.covered = self.owners != EMPTY
+        self.covered_sums = summed_area(self.covered)
 
     def index(self, points: Array) -> tuple[Array, Array]:
         scaled = (points - self.low) / self.step
@@ -79,20 +82,42 @@ class TreeGrid:
         rows = np.clip(scaled.imag, 0, self.shape[1] - 1).astype(int)
         return columns, rows
 
+    def under_discs(self, centers: Array, radii: Array) -> tuple[Array, Array]:
+        """The cells whose middles lie in discs, and the disc for each."""
+        left, bottom = self.index(centers - radii * (1 + 1j))
+        right, top = self.index(centers + radii * (1 + 1j))
+        heights = top - bottom + 1
+        discs, places = _numbered((right - left + 1) * heights)
+        columns = left[discs] + places // heights[discs]
+        rows = bottom[discs] + places % heights[discs]
+        inside = np.abs(self.low + self.step * (columns + 0.5 + 1j * (rows + 0.5)) - centers[discs]) <= radii[discs]
+        return (columns * self.shape[1] + rows)[inside], discs[inside]
+
     def under_lines(self, starts: Array, ends: Array) -> tuple[Array, Array]:
         """The cell at every step along straight lines, and the line for each."""
         counts = (np.abs(ends - starts) / self.step).astype(int) + 1
-        lines = np.repeat(np.arange(len(starts)), counts)
-        along = (np.arange(len(lines)) - (np.cumsum(counts) - counts)[lines] + 0.5) / counts[lines]
+        lines, steps = _numbered(counts)
+        along = (steps + 0.5) / counts[lines]
         columns, rows = self.index(starts[lines] + along * (ends - starts)[lines])
         return columns * self.shape[1] + rows, lines
 
-    def boxes_touch(self, covered: Array, centers: Array, halves: Array) -> Array:
-        """Whether each box touches a covered cell, from a summed-area table."""
-        sums = np.pad(covered.cumsum(axis=0).cumsum(axis=1), (1, 0))
+    def boxes_touch(self, sums: Array, centers: Array, halves: Array) -> Array:
+        """Whether each box touches one of the cells that a summed-area table counts."""
         left, bottom = self.index(centers - halves)
         right, top = self.index(centers + halves)
         return sums[right + 1, top + 1] - sums[left, top + 1] - sums[right + 1, bottom] + sums[left, bottom] > 0
+
+
+def summed_area(cells: Array) -> Array:
+    sums = np.zeros(np.add(cells.shape, 1), np.int32)
+    sums[1:, 1:] = cells
+    return sums.cumsum(axis=1, out=sums).cumsum(axis=0, out=sums)
+
+
+def _numbered(counts: Array) -> tuple[Array, Array]:
+    """For items with so many parts each: the item of every part, and its number there."""
+    items = np.repeat(np.arange(len(counts)), counts)
+    return items, np.arange(len(items)) - (np.cumsum(counts) - counts)[items]
 
 
 def place_names(
@@ -119,7 +144,7 @@ def place_names(
         places = _places_around(positions[members] @ [1, 1j], radii[members], sizes[group] @ [0.5, 0.5j], line)
         options.append(_cheapest_places(places, grid, group, line))
     chosen, named = _take_turns(options)
-    return [_placed_name(group, place) for group, place in zip(largest[named], chosen[named], strict=True)]
+    return [_placed_name(group, place) for group, place in zip(largest[named], chosen, strict=True)]
 
 
 def _places_around(points: Array, radii: Array, half: complex, line: float) -> Array:
@@ -146,13 +171,13 @@ def _places_around(points: Array, radii: Array, half: complex, line: float) -> A
 
 def _cheapest_places(places: Array, grid: TreeGrid, group: int, line: float) -> Array:
     """Of the places that are inside the frame and clear of the tree, the cheapest one in each neighbourhood."""
-    tree = grid.covered()
     inside = _within(places["center"] - (grid.low + grid.high) / 2, (grid.high - grid.low) / 2 - places["half"])
-    places = places[inside & ~grid.boxes_touch(tree, places["center"], places["half"])]
+    places = places[inside & ~grid.boxes_touch(grid.covered_sums, places["center"], places["half"])]
     clearances = line * CLEARLY_FURTHER + places["beside"] * np.abs(places["start"] - places["anchor"])
-    crowded = grid.boxes_touch(grid.covered(without=group), places["center"], places["half"] + clearances * (1 + 1j))
+    of_others = summed_area(grid.covered & (grid.owners != group))
+    crowded = grid.boxes_touch(of_others, places["center"], places["half"] + clearances * (1 + 1j))
     cells, leaders = grid.under_lines(places["start"], places["anchor"])
-    over_tree = np.bincount(leaders, tree.ravel()[cells], len(places)) * grid.step / line
+    over_tree = np.bincount(leaders, grid.covered.take(cells), len(places)) * grid.step / line
     places["cost"] += CROWDING_COST * crowded + OVER_TREE_COST * over_tree
     places = places[~(crowded & places["beside"])]
     places = places[np.argsort(places["cost"], kind="stable")]
@@ -161,23 +186,32 @@ def _cheapest_places(places: Array, grid: TreeGrid, group: int, line: float) -> 
 
 
 def _take_turns(options: list[Array]) -> tuple[Array, Array]:
-    """A place for each name, and whether it found one. The last names move first, so they are the ones to give way."""
-    chosen = np.zeros(len(options), PLACE)
+    """The names' places, and which names found one. The last names move first, so they are the ones to give way."""
+    places = np.concatenate(options)
+    borders = np.cumsum([0, *map(len, options)])
+    chosen = np.full(len(options), -1)
     named = np.zeros(len(options), bool)
+    clashes, crossings = np.zeros((2, len(options), len(places)), bool)  # of each name's choice with every place
     for clash_cost in CLASH_COSTS:
         for name in reversed(range(len(options))):
             named[name] = False
-            places = options[name][:, None]
-            others = chosen[named]
-            clashes = _within(places["center"] - others["center"], places["half"] + others["half"])
-            clashes |= _leader_meets_box(places, others) | _leader_meets_box(others, places)
-            crossings = _straddles(places, others) & _straddles(others, places)
-            penalties = np.where(clashes, clash_cost, crossings * min(clash_cost, CROSSING_COST))
-            costs = options[name]["cost"] + penalties.sum(axis=1)
-            if np.isfinite(costs).any():
-                chosen[name] = options[name][costs.argmin()]
-                named[name] = True
-    return chosen, named
+            own = slice(borders[name], borders[name + 1])
+            penalties = np.where(
+                clashes[named, own], clash_cost, crossings[named, own] * min(clash_cost, CROSSING_COST)
+            )
+            costs = options[name]["cost"] + penalties.sum(axis=0)
+            named[name] = np.isfinite(costs).any()
+            if named[name] and chosen[name] != own.start + costs.argmin():
+                chosen[name] = own.start + costs.argmin()
+                clashes[name], crossings[name] = _conflicts(places, places[chosen[name]])
+    return places[chosen[named]], named
+
+
+def _conflicts(places: Array, other: Array) -> tuple[Array, Array]:
+    """Whether each place hides part of another or is hidden by it, and whether their leaders cross."""
+    overlaps = _within(places["center"] - other["center"], places["half"] + other["half"])
+    clashes = overlaps | _leader_meets_box(places, other) | _leader_meets_box(other, places)
+    return clashes, _straddles(places, other) & _straddles(other, places)
 
 
 def _leader_meets_box(leaders: Array, boxes: Array) -> Array:

@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FixedLocator, MaxNLocator, NullLocator, StrMethodFormatter
 
 from gpucyto.engine.arrays import Array, slices
-from gpucyto.plotting.canvas import DISTINCT_COLORS, Page, category_colors, save, text
+from gpucyto.plotting.canvas import DISTINCT_COLORS, Page, category_colors, save, text, with_gaps
 from gpucyto.preprocess.gates.view import Cut, GateView
 
 KEPT = "#2166ac"
@@ -110,17 +110,18 @@ def draw_distributions(axes: Any, table: pd.DataFrame, markers: Sequence[str], f
     colors = dict(zip(named, map(tuple, category_colors(len(named))), strict=True))
     percents = [int(column[1:]) for column in table.columns[2:]]
     by_marker = table.groupby("marker")
-    for ax, marker in zip(np.ravel(axes), markers, strict=False):
+    for place, (ax, marker) in enumerate(zip(np.ravel(axes), markers, strict=False)):
         own = by_marker.get_group(marker)
         values = own.iloc[:, 2:].to_numpy()
         curves = np.stack([values, np.broadcast_to(percents, values.shape)], axis=2)
         is_named = own["sample"].isin(named).to_numpy()
-        others = _joined(curves[~is_named])
+        unnamed = curves[~is_named]
+        others = [with_gaps(unnamed[some]) for some in slices(len(unnamed), math.ceil(len(unnamed) / MOST_LINES))]
         inks = [UNNAMED] * len(others) + [colors[name] for name in own["sample"][is_named]]
         ax.add_collection(LineCollection([*others, *curves[is_named]], colors=inks, linewidths=0.9))
         ax.autoscale_view()
         ax.set_title(text(marker), fontsize=9, y=1)
-        ax.set(ylim=(0, 100), yticks=[0, 100])
+        ax.set(ylim=(0, 100), yticks=[0, 100] if place % np.atleast_2d(axes).shape[1] == 0 else [])
         ax.xaxis.set_major_locator(MaxNLocator(3))
         ax.tick_params(labelsize=7)
     for ax in np.ravel(axes)[len(markers) :]:
@@ -134,9 +135,3 @@ def draw_distributions(axes: Any, table: pd.DataFrame, markers: Sequence[str], f
         labels.append("not flagged" if flags.astype(bool).sum() == len(named) else "other samples")
         keys.append(Line2D([], [], color=UNNAMED, alpha=1))
     figure.legend(keys, map(text, labels), loc="upper right", fontsize=7, frameon=False)
-
-
-def _joined(curves: Array) -> list[Array]:
-    """Many curves as few lines with gaps, since each line has a cost of its own."""
-    with_gaps = np.pad(curves, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan)
-    return [with_gaps[some].reshape(-1, 2) for some in slices(len(curves), math.ceil(len(curves) / MOST_LINES))]

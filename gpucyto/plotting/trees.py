@@ -13,7 +13,7 @@ from matplotlib.colors import Normalize, to_rgba
 from matplotlib.font_manager import FontProperties
 
 from gpucyto.engine.arrays import Array
-from gpucyto.plotting.canvas import ABSENT, Page, category_colors, discs, text
+from gpucyto.plotting.canvas import ABSENT, Page, category_colors, discs, text, with_gaps
 from gpucyto.plotting.name_placement import NO_GROUP, PlacedName
 from gpucyto.plotting.outlines import LONGEST_LINE, best_framing, outline_groups, wrapped
 
@@ -114,7 +114,9 @@ def _draw_nodes(ax: Axes, shape: TreeShape, coloring: Coloring) -> EllipseCollec
     pen = min(0.6, 15 / math.sqrt(len(shape.radii)))  # finer in large trees, where lines would hide the nodes' colours
     is_weak = shape.support < WEAK_SUPPORT
     for edges, style in ((shape.edges[~is_weak], "-"), (shape.edges[is_weak], ":")):
-        lines = LineCollection(list(shape.positions[edges - 1]), colors="#666666", linewidths=pen, linestyles=style)
+        lines = LineCollection(
+            [with_gaps(shape.positions[edges - 1])], colors="#666666", linewidths=pen, linestyles=style
+        )
         ax.add_collection(lines, autolim=False)
     palette = colormaps[coloring.colors].with_extremes(bad=ABSENT)
     look = {"cmap": palette, "norm": Normalize(*coloring.limits), "edgecolors": "#333333", "linewidths": pen / 2}

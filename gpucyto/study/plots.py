@@ -1,6 +1,7 @@
 """Figures of a run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from gpucyto.engine.arrays import Array
 from gpucyto.errors import InputError
 from gpucyto.options import Groups
 from gpucyto.plotting import cuts, heatmaps, samples, trees
-from gpucyto.plotting.canvas import Page, save
+from gpucyto.plotting.canvas import Page, start_saving
 from gpucyto.plotting.trees import Coloring
 from gpucyto.populations.hierarchy import Grouping
 from gpucyto.populations.thresholds import Ruler
@@ -274,56 +275,52 @@ def _group_medians(result: Run, markers: Sequence[str], row: int | None) -> Arra
     return weighted_mean(values, result.group_counts.to_numpy().T[:, :, None]) if row is None else values[row]
 
 
-def save_figure(
+def draw_figure(
     result: Run,
-    path: Path,
     markers: Sequence[str] = (),
     *,
     sample: str | None = None,
     fold: bool = False,
     heatmap: bool = False,
     groups: Groups | bool | None = True,
-) -> None:
-    """Write the heatmap, a grid of several markers, or else the tree."""
+) -> Any:
+    """The axes, for a file, of the heatmap, a grid of several markers, or else the tree."""
     if heatmap and fold:
         raise InputError("The heatmap shows medians, so it does not take --fold.")
     if heatmap:
-        shown = _groups(result, groups)
-        page = _heatmap_page(shown, len(markers or result.markers))
-        axes = plot_heatmap(result, markers or None, sample=sample, groups=groups, ax=page.for_file())
-    elif len(markers) > 1:
+        page = _heatmap_page(_groups(result, groups), len(markers or result.markers))
+        return plot_heatmap(result, markers or None, sample=sample, groups=groups, ax=page.for_file())
+    if len(markers) > 1:
         page = trees.grid_page(result.graph.positions, len(markers))
-        axes = plot_marker_grid(result, markers, sample=sample, fold=fold, axes=page.bare_for_file())
-    else:
-        color = markers[0] if markers else None
-        axes = plot_tree(result, color, sample=sample, fold=fold, groups=groups, ax=trees.TREE_PAGE.for_file())
-    save(axes, path)
+        return plot_marker_grid(result, markers, sample=sample, fold=fold, axes=page.bare_for_file())
+    color = markers[0] if markers else None
+    return plot_tree(result, color, sample=sample, fold=fold, groups=groups, ax=trees.TREE_PAGE.for_file())
 
 
 def write_figures(result: Run, folder: Path, suffix: str, gate: GateView | None) -> None:
     """The report and the figures of a run's folder."""
-    write_report(result, folder / "report.html")
-    if suffix == "none":
-        return
-    figures = folder / "figures"
-    save_figure(result, figures / f"tree.{suffix}")
+    with ExitStack() as waits:
+        for name, axes in _figures(result) if suffix != "none" else ():
+            waits.callback(start_saving(axes, folder / "figures" / f"{name}.{suffix}"))
+        write_report(result, folder / "report.html")
+    if gate and suffix != "none":
+        samples.write_gate(gate, folder / "figures" / f"gate.{suffix}")
+
+
+def _figures(result: Run) -> Iterator[tuple[str, Any]]:
+    yield "tree", draw_figure(result)
     if result.model:
-        save_figure(result, figures / f"heatmap.{suffix}", heatmap=True, groups=None)
+        yield "heatmap", draw_figure(result, heatmap=True, groups=None)
     if result.groups is not None:
-        save_figure(result, figures / f"populations.{suffix}", heatmap=True)
-    save_figure(result, figures / f"markers.{suffix}", result.markers[:MOST_MARKER_PANELS])
+        yield "populations", draw_figure(result, heatmap=True)
+    yield "markers", draw_figure(result, result.markers[:MOST_MARKER_PANELS])
     if result.has_references and result.signalling_markers:
-        save_figure(result, figures / f"fold.{suffix}", _most_changed(result)[:MOST_FOLD_PANELS], fold=True)
+        yield "fold", draw_figure(result, _most_changed(result)[:MOST_FOLD_PANELS], fold=True)
     antibodies = [*result.markers, *result.signalling_markers][:MOST_MARKER_PANELS]
     axes = samples.distributions_page(len(antibodies)).grid_for_file(right=2.4)
-    save(plot_distributions(result, antibodies, axes=axes), figures / f"distributions.{suffix}")
+    yield "distributions", plot_distributions(result, antibodies, axes=axes)
     if result.model and len(result.model.cuts):
-        save(
-            plot_cuts(result, axes=cuts.page(result.model.cuts).grid_for_file(top=0.5, between=0.7)),
-            figures / f"cuts.{suffix}",
-        )
-    if gate:
-        samples.write_gate(gate, figures / f"gate.{suffix}")
+        yield "cuts", plot_cuts(result, axes=cuts.page(result.model.cuts).grid_for_file(top=0.5, between=0.7))
 
 
 def _most_changed(result: Run) -> list[str]:

@@ -66,7 +66,7 @@ def test_unfinished_counts_rule_out_no_cell_that_would_be_kept(markers):
     expected_to_keep = np.minimum(1, target_density(screened.local, 1200) / whole.local).sum()
     assert expected_to_keep == pytest.approx(1200, abs=1200**0.5)
     np.testing.assert_array_equal(*(each.chances * each.local < target for each in (screened, whole)))
-    assert np.median(screened.typical) == pytest.approx(np.median(whole.local), rel=0.1)
+    assert np.median(screened.typical) == pytest.approx(np.median(whole.local), rel=0.1, abs=25)  # one reference
 
 
 def test_duplicates_do_not_make_the_radius_zero(cells):

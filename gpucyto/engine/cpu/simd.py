@@ -15,7 +15,7 @@ from numba import config, njit, types
 from numba.core import cgutils
 from numba.core.caching import FunctionCache
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from gpucyto.errors import warn
 
@@ -23,12 +23,13 @@ LANES = 64
 LINE_VALUES = 16  # float32, in a cache line
 # AVX-512's registers hold eight vectors, and AVX2's only two.
 HAS_WIDE_REGISTERS = "+avx512f" in (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES)
+OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 TILE = 8  # points, and markers, that are transposed at a time
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a loop that allocates nothing. It counts no references, which threads would contend for."""
-    compiled = njit(function, nogil=True, _nrt=False, error_model="numpy")
+    compiled = njit(function, nogil=True, **OPTIONS)
     with suppress(RuntimeError):  # neither the installation nor the home folder is writable
         compiled._cache = _OptionalCache(function)  # which is all that `cache=True` does
     return compiled
@@ -61,9 +62,7 @@ _warn_once = cache(warn)
 
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a part of a kernel."""
-    return njit(
-        function, forceinline=True, _nrt=False, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
-    )
+    return njit(function, forceinline=True, no_cpython_wrapper=True, **OPTIONS)
 
 
 class Vector(types.Type):
@@ -275,17 +274,17 @@ def where_less(_: Any, left: Any, right: Any, chosen: Any, otherwise: Any) -> An
     return chosen(left, right, chosen, otherwise), emit
 
 
-def _binary(combine: Callable[[Any, Any, Any], Any], result: Any = None) -> Any:
-    """An operation on a vector and a vector or scalar. `combine` emits it."""
+def _binary(function: Any, combine: Callable[[Any, Any, Any], Any], result: Any = None) -> None:
+    """Define a function or an operator for a vector and a vector or scalar. `combine` emits it."""
 
-    @intrinsic
-    def operation(_: Any, left: Any, right: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return combine(builder, args[0], _widen(context, builder, args[1], right, left))
+    @type_callable(function)
+    def _(_: Any) -> Any:
+        return lambda left, right: (result or left) if isinstance(left, Vector) else None
 
-        return (result or left)(left, right), emit
-
-    return operation
+    @lower_builtin(function, Vector, types.Any)
+    def _(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        left, right = signature.args
+        return combine(builder, args[0], _widen(context, builder, args[1], right, left))
 
 
 def _is_integer(vector: Any) -> bool:
@@ -293,7 +292,7 @@ def _is_integer(vector: Any) -> bool:
 
 
 def _arithmetic(name: str) -> Any:
-    return _binary(lambda builder, a, b: getattr(builder, name if _is_integer(a) else f"f{name}")(a, b))
+    return lambda builder, a, b: getattr(builder, name if _is_integer(a) else f"f{name}")(a, b)
 
 
 def _compare(builder: Any, sign: str, a: Any, b: Any) -> Any:
@@ -302,7 +301,7 @@ def _compare(builder: Any, sign: str, a: Any, b: Any) -> Any:
 
 
 def _comparison(sign: str) -> Any:
-    return _binary(lambda builder, a, b: builder.bitcast(_compare(builder, sign, a, b), ir.IntType(64)), types.int64)
+    return lambda builder, a, b: builder.bitcast(_compare(builder, sign, a, b), ir.IntType(64))
 
 
 def _llvm_function(name: str, *flags: Any) -> Any:
@@ -335,20 +334,19 @@ def _across_lanes(sign: str) -> Any:
     return operation
 
 
-def _overload_operator(symbol: Any, operation: Any) -> None:
-    @overload(symbol, jit_options={"forceinline": True, "_nrt": False})
-    def _(left: Any, right: Any) -> Any:
-        def apply(left: Any, right: Any) -> Any:
-            return operation(left, right)
+def _of_two(combine: Callable[[Any, Any, Any], Any]) -> Any:
+    def function(left: Any, right: Any) -> Any:
+        raise TypeError("Only compiled code can call this.")
 
-        return apply if isinstance(left, Vector) else None
+    _binary(function, combine)
+    return function
 
 
-minimum = _binary(lambda builder, a, b: builder.select(_compare(builder, "<", a, b), a, b))
-maximum = _binary(lambda builder, a, b: builder.select(_compare(builder, ">", a, b), a, b))
+minimum = _of_two(lambda builder, a, b: builder.select(_compare(builder, "<", a, b), a, b))
+maximum = _of_two(lambda builder, a, b: builder.select(_compare(builder, ">", a, b), a, b))
 smallest_lane = _across_lanes("<")
 largest_lane = _across_lanes(">")
-copysign = _binary(lambda builder, a, b: _call(builder, f"llvm.copysign.{_spelling(a)}", a.type, [a, b]))
+copysign = _of_two(lambda builder, a, b: _call(builder, f"llvm.copysign.{_spelling(a)}", a.type, [a, b]))
 absolute = _llvm_function("fabs")
 sqrt = _llvm_function("sqrt")
 lane_count = _llvm_function("ctpop")
@@ -358,12 +356,12 @@ to_float32 = _conversion("fptrunc", types.float32)
 bits_of = _conversion("bitcast", types.int64)
 float_of = _conversion("bitcast", types.float64)
 
-_overload_operator(operator.and_, _binary(lambda builder, a, b: builder.and_(a, b)))
-_overload_operator(operator.rshift, _binary(lambda builder, a, b: builder.lshr(a, b)))
-_overload_operator(operator.add, _arithmetic("add"))
-_overload_operator(operator.sub, _arithmetic("sub"))
-_overload_operator(operator.mul, _arithmetic("mul"))
-_overload_operator(operator.truediv, _arithmetic("div"))
-_overload_operator(operator.lt, _comparison("<"))
-_overload_operator(operator.le, _comparison("<="))
-_overload_operator(operator.ne, _comparison("!="))
+_binary(operator.and_, lambda builder, a, b: builder.and_(a, b))
+_binary(operator.rshift, lambda builder, a, b: builder.lshr(a, b))
+_binary(operator.add, _arithmetic("add"))
+_binary(operator.sub, _arithmetic("sub"))
+_binary(operator.mul, _arithmetic("mul"))
+_binary(operator.truediv, _arithmetic("div"))
+_binary(operator.lt, _comparison("<"), types.int64)
+_binary(operator.le, _comparison("<="), types.int64)
+_binary(operator.ne, _comparison("!="), types.int64)
