@@ -24,6 +24,7 @@ class Rows(Protocol):
 
 
 MAX_MARKERS = 4096
+SIDE_BY_SIDE = 256  # rows
 CACHED_VALUES = 1 << 20  # that a second pass still finds in the cache
 
 
@@ -76,6 +77,15 @@ def all_finite(values: Array) -> bool:
 def slices(length: int, step: int) -> Iterator[slice]:
     step = max(step, 1)
     return (slice(start, min(start + step, length)) for start in range(0, length, step))
+
+
+def reduce_columns(function: np.ufunc, table: Array) -> Array:
+    """Each column's minimum or maximum. NumPy reduces narrow tables slowly, so rows are put side by side."""
+    whole = len(table) // SIDE_BY_SIDE * SIDE_BY_SIDE
+    if whole:
+        wide = function.reduce(table[:whole].reshape(-1, SIDE_BY_SIDE * table.shape[1]))
+        table = np.vstack([wide.reshape(SIDE_BY_SIDE, -1), table[whole:]])
+    return function.reduce(table)
 
 
 def distinct_rows(points: Array) -> tuple[Array, Array]:

@@ -12,10 +12,12 @@ from gpucyto.engine.cpu.simd import (
     absolute,
     inline,
     kernel,
+    load_like,
     load_row,
     multiply_add,
     splat,
     splat_lane,
+    store,
     transpose_tile,
 )
 
@@ -40,6 +42,18 @@ def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
     raw = np.empty(size + 63, np.uint8)
     start = -raw.ctypes.data % 64
     return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def zeros_in_parts(shape: tuple[int, ...], columns: int) -> Array:
+    """Float64 sums, with room after the last column for the whole of what `load_part` returns."""
+    zeros = aligned((*shape, -(-columns // TILE) * TILE), np.float64)
+    zeros[:] = 0
+    return zeros
+
+
+@inline
+def add_part(sums: Array, part: Any) -> None:
+    store(sums, load_like(sums, part) + part)
 
 
 def gather(points: Array, order: Array, multiple: int = 1) -> Array:

@@ -1,14 +1,14 @@
 """The functions of `engine/host.py`, compiled and threaded."""
 
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from gpucyto.engine.arrays import Array, slices
 from gpucyto.engine.cpu import simd
-from gpucyto.engine.cpu.blocks import aligned, read_only
+from gpucyto.engine.cpu.blocks import add_part, aligned, read_only, zeros_in_parts
 from gpucyto.engine.cpu.medians import middle_values
+from gpucyto.engine.cpu.selection import float_below, spare_for, split_at, two_middles
 from gpucyto.engine.cpu.simd import (
     LANES,
     TILE,
@@ -16,18 +16,16 @@ from gpucyto.engine.cpu.simd import (
     inline,
     kernel,
     load,
-    load_like,
     load_part,
     store,
     to_float32,
     to_float64,
     where_less,
 )
-from gpucyto.engine.cpu.tree import select, widest_marker
+from gpucyto.engine.cpu.tree import moments_for, widest_marker
 from gpucyto.engine.host import portable_arcsinh
 from gpucyto.engine.threads import thread_count, thread_map
 
-BAND_SAMPLE, BAND = 256, (108, 148)  # ranks 2.5 standard errors either side of the median
 _portable_arcsinh = inline(portable_arcsinh(simd))
 
 __all__ = ["add_moves", "arcsinh", "group_sums", "halve_bins", "middle_values", "moment_sums", "take_columns"]
@@ -91,7 +89,7 @@ def _add_moves(points: Array, starts: Array, densities: Array, moves: Array, out
 
 
 def moment_sums(values: Array, labels: Array, count: int) -> Array:
-    moments = _zeros_in_parts((2, count), values.shape[1])
+    moments = zeros_in_parts((2, count), values.shape[1])
     _moment_sums(read_only(np.ascontiguousarray(values)), labels, moments[0], moments[1])
     return moments[:, :, : values.shape[1]]
 
@@ -103,12 +101,12 @@ def _moment_sums(values: Array, labels: Array, sums: Array, squares: Array) -> N
         for start in range(0, values.shape[1], TILE):
             part = load_part(values[row, start:])
             finite = to_float64(where_less(absolute(part), np.inf, part, 0))
-            _add_part(sums[label, start:], finite)
-            _add_part(squares[label, start:], finite * finite)
+            add_part(sums[label, start:], finite)
+            add_part(squares[label, start:], finite * finite)
 
 
 def group_sums(points: Array, groups: Array, count: int) -> Array:
-    sums = _zeros_in_parts((count,), points.shape[1])
+    sums = zeros_in_parts((count,), points.shape[1])
     _group_sums(read_only(np.ascontiguousarray(points)), groups, sums)
     return sums[:, : points.shape[1]]
 
@@ -117,27 +115,18 @@ def group_sums(points: Array, groups: Array, count: int) -> Array:
 def _group_sums(points: Array, groups: Array, sums: Array) -> None:
     for row in range(len(points)):
         for start in range(0, points.shape[1], TILE):
-            _add_part(sums[groups[row], start:], to_float64(load_part(points[row, start:])))
-
-
-def _zeros_in_parts(shape: tuple[int, ...], columns: int) -> Array:
-    zeros = aligned((*shape, -(-columns // TILE) * TILE), np.float64)
-    zeros[:] = 0
-    return zeros
-
-
-@inline
-def _add_part(sums: Array, part: Any) -> None:
-    store(sums, load_like(sums, part) + part)
+            add_part(sums[groups[row], start:], to_float64(load_part(points[row, start:])))
 
 
 def halve_bins(points: Array, order: Array, starts: Array, stops: Array) -> tuple[Array, Array, Array]:
+    points = read_only(np.ascontiguousarray(points))
     markers, cuts, sizes = (np.zeros(len(starts), dtype) for dtype in (np.int64, np.float32, np.int64))
 
     def halve(runs: slice) -> None:
         longest = (stops[runs] - starts[runs]).max()
-        scratch = (np.empty((2, longest), np.float32), np.empty(longest, np.int64), np.empty((2, points.shape[1])))
-        _halve(read_only(points), order, starts[runs], stops[runs], *scratch, markers[runs], cuts[runs], sizes[runs])
+        keys = np.empty(longest + LANES, np.float32)
+        scratch = keys, spare_for(longest), np.empty(longest, np.int64), moments_for(points)
+        _halve(points, order, starts[runs], stops[runs], *scratch, markers[runs], cuts[runs], sizes[runs])
 
     borders = np.unique(np.linspace(0, len(starts), 2 * thread_count() + 1).astype(int))
     thread_map(halve, [slice(*pair) for pair in pairwise(borders)])
@@ -151,6 +140,7 @@ def _halve(
     starts: Array,
     stops: Array,
     keys: Array,
+    spare_keys: Array,
     spare_rows: Array,
     moments: Array,
     markers: Array,
@@ -159,47 +149,17 @@ def _halve(
 ) -> None:
     for run in range(len(starts)):
         rows = order[starts[run] : stops[run]]
-        values = keys[0, : len(rows)]
+        values = keys[: len(rows)]
         markers[run] = marker = widest_marker(points, rows, 1, moments)
         for position in range(len(rows)):
             values[position] = points[np.uint64(rows[position]), np.uint64(marker)]
-        rank = (len(rows) - 1) // 2
-        skipped, count = _around_rank(values, rank, keys[1], spare_rows)
-        median = select(keys[1], spare_rows, count, rank - skipped)
-        below, up_to, just_below = skipped, skipped, np.float32(-np.inf)
-        for value in keys[1, :count]:
-            below += value < median
-            up_to += value <= median
+        median = two_middles(values, len(rows), spare_keys)[0]
+        up_to = split_at(values, median)[0]
+        below, just_below, _ = split_at(values, float_below(median))
         if up_to - below == len(rows):
             continue
-        cuts[run] = median
-        if up_to + below >= len(rows) and below:
-            for value in keys[1, :count] if below > skipped else values:
-                just_below = max(just_below, value if value < median else just_below)
-            cuts[run] = just_below
+        cuts[run] = just_below if up_to + below >= len(rows) and below else median
         sizes[run] = _partition(rows, values, cuts[run], spare_rows)
-
-
-@inline
-def _around_rank(values: Array, rank: int, out: Array, spare_rows: Array) -> tuple[int, int]:
-    """Copy a band of values that holds the one of this rank. Returns how many lie below the band, and in it.
-
-    The band is guessed from a sample, which leaves quickselect a sixth of a long run. A wrong guess is widened.
-    """
-    low, high = np.float32(-np.inf), np.float32(np.inf)
-    if len(values) > 8 * BAND_SAMPLE:
-        for position in range(BAND_SAMPLE):
-            out[position] = values[position * len(values) // BAND_SAMPLE]
-        low, high = select(out, spare_rows, BAND_SAMPLE, BAND[0]), select(out, spare_rows, BAND_SAMPLE, BAND[1])
-    while True:
-        below, count = 0, np.uint64(0)
-        for value in values:
-            out[count] = value
-            below += value < low
-            count += np.uint64((value >= low) & (value <= high))
-        if below <= rank < below + np.int64(count):
-            return below, int(np.int64(count))
-        low, high = np.float32(-np.inf), np.float32(np.inf)
 
 
 @inline

@@ -10,9 +10,23 @@ from typing import NamedTuple
 import numpy as np
 
 from gpucyto.engine.arrays import Array
-from gpucyto.engine.cpu.blocks import gather, read_only
+from gpucyto.engine.cpu.blocks import add_part, gather, read_only, zeros_in_parts
 from gpucyto.engine.cpu.codes import Blocks, Grid, encode
-from gpucyto.engine.cpu.simd import LANES, absolute, first_lane, inline, kernel, load, load_row, maximum, minimum, splat
+from gpucyto.engine.cpu.simd import (
+    LANES,
+    TILE,
+    absolute,
+    first_lane,
+    inline,
+    kernel,
+    load,
+    load_part,
+    load_row,
+    maximum,
+    minimum,
+    splat,
+    to_float64,
+)
 from gpucyto.engine.host import VARIANCE_TIE
 
 LEAF = 2 * LANES
@@ -32,12 +46,13 @@ class Tree(NamedTuple):
 
 def build_tree(points: Array, *, sort: bool, filtered: bool, squared: bool) -> Tree:
     """Sorting the points into leaves costs as much as a few hundred queries, so it is optional."""
+    points = read_only(np.ascontiguousarray(points))
     leaves = -(-len(points) // LEAF)
     width = 1 << (leaves - 1).bit_length()
     order = np.arange(len(points))
     marker, cut = np.zeros(width, np.int64), np.full(width, np.inf, np.float32)
     if sort:
-        _sort(read_only(points), order, marker, cut, np.empty(len(points), np.float32), np.empty((2, points.shape[1])))
+        _sort(points, order, marker, cut, np.empty(len(points), np.float32), moments_for(points))
     gathered = gather(points, order, LEAF // LANES)
     low = np.full((2 * width, points.shape[1]), np.inf, np.float32)
     high = -low
@@ -61,6 +76,11 @@ def _sort(points: Array, order: Array, marker: Array, cut: Array, keys: Array, m
         span, first_node = span // 2, first_node * 2
 
 
+def moments_for(points: Array) -> Array:
+    """What `widest_marker` adds in."""
+    return zeros_in_parts((2,), points.shape[1])
+
+
 @inline
 def widest_marker(points: Array, rows: Array, stride: int, moments: Array) -> int:
     """The marker of largest variance over every `stride`-th row, and the first of them on a tie."""
@@ -68,18 +88,16 @@ def widest_marker(points: Array, rows: Array, stride: int, moments: Array) -> in
     for marker in range(len(origin)):
         sums[marker] = spreads[marker] = 0
     count = -(-len(rows) // stride)
-    for at in range(0, count, 4):  # four rows at once, so that few markers do not wait for their own sums
-        first, second, third, fourth = (
-            points[rows[at * stride]],
-            points[rows[(at + 1) * stride if at + 1 < count else 0]],
-            points[rows[(at + 2) * stride if at + 2 < count else 0]],
-            points[rows[(at + 3) * stride if at + 3 < count else 0]],
-        )
-        for marker in range(len(origin)):
-            zero = np.float64(origin[marker])
-            a, b, c, d = first[marker] - zero, second[marker] - zero, third[marker] - zero, fourth[marker] - zero
-            sums[marker] += (a + b) + (c + d)
-            spreads[marker] += (a * a + b * b) + (c * c + d * d)
+    for first in range(0, count, LANES):  # so many rows stay in the cache for all of their markers
+        for start in range(0, len(origin), TILE):
+            zero = to_float64(load_part(origin[start:]))
+            total = squares = zero - zero
+            for at in range(first, min(first + LANES, count)):
+                gaps = to_float64(load_part(points[np.uint64(rows[np.uint64(at * stride)]), start:])) - zero
+                total = total + gaps
+                squares = squares + gaps * gaps
+            add_part(sums[start:], total)
+            add_part(spreads[start:], squares)
     most = 0.0
     for marker in range(len(origin)):
         spreads[marker] -= sums[marker] * sums[marker] / count

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gpucyto.engine.arrays import Array, slices
+from gpucyto.engine.arrays import Array, reduce_columns, slices
 from gpucyto.errors import InputError
 from gpucyto.io.fcs.channels import stated_tops
 from gpucyto.io.fcs.reader import CHUNK_BYTES, FcsFile, Sample
@@ -85,7 +85,7 @@ def write_labelled_copy(
 
 def _ranges(events: Array, tops: Sequence[float]) -> list[int]:
     """$PnR must be a whole number above the channel's values: some readers cut off what exceeds it."""
-    largest = np.nan_to_num(np.fmax.reduce(events, axis=0), nan=0, posinf=0, neginf=0)
+    largest = np.nan_to_num(reduce_columns(np.fmax, events), nan=0, posinf=0, neginf=0)
     return [max(math.ceil(top), math.floor(value) + 1, 1) for top, value in zip(tops, largest, strict=True)]
 
 

@@ -7,7 +7,7 @@ counts as an event. All other events keep their values.
 
 import numpy as np
 
-from gpucyto.engine.arrays import Array
+from gpucyto.engine.arrays import Array, reduce_columns
 
 TAIL_SHARE = 0.001
 # How far beyond the bulk an event is stray, in widths of the bulk in its widest marker. For a normal sample that is
@@ -45,13 +45,8 @@ def pull_in_strays(points: Array, codes: Array | None = None) -> Array:
 
 
 def extremes(points: Array) -> tuple[Array, Array]:
-    """Each marker's least and greatest value. NumPy reduces narrow tables slowly, so rows are put side by side."""
-    whole = len(points) // 256 * 256
-    markers = points.shape[1]
-    wide = points[:whole].reshape(-1, 256 * markers)
-    least = np.vstack([wide.min(axis=0, initial=np.inf).reshape(-1, markers), points[whole:]]).min(axis=0)
-    most = np.vstack([wide.max(axis=0, initial=-np.inf).reshape(-1, markers), points[whole:]]).max(axis=0)
-    return least, most
+    """Each marker's least and greatest value."""
+    return reduce_columns(np.minimum, points), reduce_columns(np.maximum, points)
 
 
 def _bulk(points: Array, tail_share: float) -> tuple[Array, Array, float]:
