@@ -98,6 +98,9 @@ def timed_calls(cupy, scale, folder):
         "15 nearest of a tenth": lambda name: gc.kneighbors(queries[::10], refs, 15, metric="euclidean", backend=name)[
             0
         ],
+        "1,024 nearest of 2,000": lambda name: gc.kneighbors(queries[:2000], refs, min(1024, len(refs)), backend=name)[
+            0
+        ],
         "ward_clusters": lambda name: gc.ward_clusters(refs, 200, backend=name),
         "fit_spade": lambda name: gc.fit_spade(queries, backend=name).labels[0],
         "quadratic_form": lambda name: gc.quadratic_form(histograms, histograms[0], centers, backend=name),

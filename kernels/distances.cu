@@ -24,6 +24,11 @@ KERNEL k_nearest(const Word* queries, const Word* refs, Index query_count, Index
     reduce_pairs({queries, refs, query_count, ref_count, markers}, LeastFew{k, lists});
 }
 
+KERNEL keys_up_to(const Word* queries, const Word* refs, Index query_count, Index ref_count, int markers,
+                  const Key* bounds, int capacity, int* counts, Key* lists) {
+    reduce_pairs({queries, refs, query_count, ref_count, markers}, UpToBound{bounds, capacity, counts, lists});
+}
+
 KERNEL ward_partners(const Word* queries, const Word* refs, Index query_count, Index ref_count, int markers,
                      const float* query_sizes, const float* ref_sizes, const Index* own_refs,
                      const float* stretches, Key* least) {

@@ -15,3 +15,11 @@ __device__ inline Sum least_of(const Sum (&sums)[COLUMNS]) {
     for (int column = 1; column < COLUMNS; ++column) least = min(least, sums[column]);  // skips NaN
     return least;
 }
+
+// sums[column], without the indexing that would move the sums from registers to memory
+__device__ inline Sum one_of(const Sum (&sums)[COLUMNS], int column) {
+    Sum sum = sums[0];
+#pragma unroll
+    for (int other = 1; other < COLUMNS; ++other) sum = other == column ? sums[other] : sum;
+    return sum;
+}

@@ -101,12 +101,29 @@ struct LeastFew {
         for (int left = k; left; --left, ++place)
             if (key < latest(place)) key = max(key, atomicMin(place, key));
     }
-    // sums[column], without the indexing that would move the sums from registers to memory
-    static __device__ Sum one_of(const Sum (&sums)[COLUMNS], int column) {
-        Sum sum = sums[0];
-#pragma unroll
-        for (int other = 1; other < COLUMNS; ++other) sum = other == column ? sums[other] : sum;
-        return sum;
-    }
     static __device__ Key latest(const Key* place) { return *static_cast<const volatile Key*>(place); }
+};
+
+// Every key up to a query's bound, in any order. A count above `capacity` means that some were lost.
+struct UpToBound {
+    typedef Sum State;  // the largest sum that could be within the bound
+    const Key* bounds;
+    int capacity;
+    int* counts;
+    Key* lists;
+
+    __device__ State start(Index query) const { return Metric::largest_sum(score_of(bounds[query])); }
+    __device__ void fold(State& largest, Index query, const Sum (&sums)[COLUMNS], Index first_ref) const {
+        if (!(least_of(sums) <= largest)) return;
+#pragma unroll 1
+        for (int column = 0; column < COLUMNS; ++column) {
+            const Sum sum = one_of(sums, column);
+            if (!(sum <= largest)) continue;
+            const Key key = key_of(Metric::score(sum), first_ref + spread(column));
+            if (key > bounds[query]) continue;
+            const int slot = atomicAdd(counts + query, 1);
+            if (slot < capacity) lists[query * capacity + slot] = key;
+        }
+    }
+    __device__ void finish(State, Index) const {}
 };

@@ -18,6 +18,7 @@ def disagreements(backend: Backend) -> list[str]:
     queries, sizes = points[:140], np.arange(len(points), dtype=np.float32) % 5 + 1
     cases: dict[str, tuple[str, tuple[Any, ...]]] = {"Ward": ("ward_partners", (points, sizes, np.arange(140)))}
     cases["the nearest neighbour"] = "kneighbors", (queries + np.float32(0.3), points, 1, Metric.MANHATTAN)
+    cases["many neighbours"] = "kneighbors", (queries[:9], points, 40, Metric.EUCLIDEAN)
     for metric, radius in ((Metric.MANHATTAN, 30.0), (Metric.EUCLIDEAN, 7.0)):
         kind = metric.name.title()
         cases[f"{kind} distances"] = "pairwise", (queries, points, metric)

@@ -19,12 +19,23 @@ def thread_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def thread_map[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`function` of each item, in order. A call from one of these threads runs in that thread."""
+def thread_map[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item], start_thread: Callable[[], None] | None = None
+) -> list[Result]:
+    """`function` of each item, in order. A call from one of these threads runs in that thread.
+
+    A function that calls a backend needs that backend's `thread_starter()`.
+    """
     items, threads = list(items), thread_count()
     if len(items) < 2 or threads == 1 or threading.current_thread().name.startswith(THREAD_NAME):
         return [function(item) for item in items]
-    return list(_pool(threads, os.getpid()).map(function, items))
+
+    def on_thread(item: Item) -> Result:
+        if start_thread:
+            start_thread()
+        return function(item)
+
+    return list(_pool(threads, os.getpid()).map(on_thread, items))
 
 
 def meanwhile[Result](

@@ -37,7 +37,8 @@ def find_consensus(graph: CellGraph, pooled: Pooled, rng: np.random.Generator, e
     def grouping(chance: Chance) -> Array:
         return _grouping(graph, random_centers(pooled, chance, engine), engine)
 
-    groupings = np.array(thread_map(grouping, [Chance.draw(pooled, rng) for _ in range(REPEATS)]))
+    chances = [Chance.draw(pooled, rng) for _ in range(REPEATS)]
+    groupings = np.array(thread_map(grouping, chances, engine.thread_starter()))
 
     # Cells that are together in every grouping vote as one bloc, whose size is the number of them that are linked.
     bloc_of_cell = _blocs(groupings)

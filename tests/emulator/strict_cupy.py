@@ -99,6 +99,7 @@ def make_cupy(*, backwards=False, edit=lambda source: source, largest_array=np.i
     cupy.launches = []
     cupy.compilations = 0
     cupy.streams = set()  # the threads that have taken their own
+    cupy.launchers = set()
     cupy.traffic = TRAFFIC
     allocators = ["pooled"]
 
@@ -125,6 +126,7 @@ def make_cupy(*, backwards=False, edit=lambda source: source, largest_array=np.i
 
         def get_function(self, name):
             def run(grid, block, arguments):
+                cupy.launchers.add(threading.current_thread())
                 cupy.launches.append((name, grid))
                 launch(self.library, name, grid, block, _unwrap(arguments), backwards)
 
@@ -147,7 +149,7 @@ def make_cupy(*, backwards=False, edit=lambda source: source, largest_array=np.i
             synchronize=lambda: None,
         ),
         Module=Module,
-        Stream=SimpleNamespace(ptds=SimpleNamespace(use=lambda: cupy.streams.add(threading.get_ident()))),
+        Stream=SimpleNamespace(ptds=SimpleNamespace(use=lambda: cupy.streams.add(threading.current_thread()))),
         nvrtc=SimpleNamespace(getVersion=lambda: (0, 0)),
         get_allocator=lambda: allocators[-1],
         set_allocator=allocators.append,

@@ -69,6 +69,16 @@ def test_the_byte_filter_changes_nothing(cupy, case, capacity):
         np.testing.assert_array_equal(distances[:, 0], truth.min(axis=1))
 
 
+@pytest.mark.parametrize("order", ["random", "all tied", "sample far", "sample near"])
+def test_many_neighbours_whatever_the_sample_of_references_shows(cupy, order):
+    refs = cells(900, 4) * (order != "all tied")
+    refs[::4] += 50 * (order == "sample far")
+    refs[np.arange(900) % 4 > 0] += 50 * (order == "sample near")
+    for metric in (Metric.MANHATTAN, Metric.EUCLIDEAN):
+        found, defined = (each.kneighbors(cells(20, 4), refs, 64, metric) for each in (CudaBackend(cupy), Backend()))
+        np.testing.assert_array_equal(found, defined)
+
+
 def test_a_launch_refuses_the_wrong_kind_of_array(cupy):
     kernels, points = CudaBackend(cupy).kernels(Metric.MANHATTAN), cupy.zeros((4, 2), np.float32)
     for counts in (np.zeros(4, np.uint32), cupy.zeros(4, np.int64), cupy.zeros(8, np.uint32)[::2]):

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
@@ -13,9 +14,10 @@ from sklearn.neighbors import NearestNeighbors
 
 import gpucyto as gc
 from gpucyto.engine.arrays import array_module
-from gpucyto.engine.backend import Metric
-from gpucyto.engine.cuda.backend import CHUNK_VALUES, HAND_DOWN_WORK, CudaBackend
+from gpucyto.engine.backend import Backend, Metric
+from gpucyto.engine.cuda.backend import CHUNK_VALUES, CudaBackend
 from gpucyto.engine.cuda.byte_filter import ByteFilter
+from gpucyto.engine.cuda.many_nearest import HAND_DOWN_WORK
 from gpucyto.engine.cuda.source import Tile, kernel_source
 from gpucyto.engine.select import get_backend
 from gpucyto.engine.selftest import disagreements
@@ -179,11 +181,28 @@ def test_a_sample_that_does_not_fit_on_the_card_is_labelled_all_the_same(use_cup
 def test_the_k_nearest_take_one_pass_and_no_launch_is_long(use_cupy, monkeypatch):
     cupy = use_cupy()
     points = cells(300, 10)
-    expected = CudaBackend(cupy).kneighbors(points, points, 40, Metric.EUCLIDEAN)
+    expected = CudaBackend(cupy).kneighbors(points, points, 30, Metric.EUCLIDEAN)
     assert [name for name, _ in cupy.launches] == ["k_nearest"]
-    monkeypatch.setattr("gpucyto.engine.cuda.backend.LAUNCH_WORK", 100 * (points.size + HAND_DOWN_WORK * 39**2))
-    np.testing.assert_array_equal(CudaBackend(cupy).kneighbors(points, points, 40, Metric.EUCLIDEAN), expected)
+    monkeypatch.setattr("gpucyto.engine.cuda.backend.LAUNCH_WORK", 100 * (points.size + HAND_DOWN_WORK * 29**2))
+    np.testing.assert_array_equal(CudaBackend(cupy).kneighbors(points, points, 30, Metric.EUCLIDEAN), expected)
     assert len(cupy.launches) == 1 + 3
+
+
+def test_no_long_list_is_kept_in_order_at_a_large_k(use_cupy):
+    cupy = use_cupy()
+    points = cells(5000, 6)
+    found = CudaBackend(cupy).kneighbors(points[:20], points, 1024, Metric.EUCLIDEAN)
+    np.testing.assert_array_equal(found, Backend().kneighbors(points[:20], points, 1024, Metric.EUCLIDEAN))
+    assert [name for name, _ in cupy.launches] == ["k_nearest", "keys_up_to"]
+
+
+def test_every_thread_that_launches_has_taken_the_callers_device(use_cupy, monkeypatch):
+    monkeypatch.setenv("GPUCYTO_THREADS", "2")
+    cupy = use_cupy()
+    samples = gc.datasets.simulate_batch(2, 150, 4).samples
+    gc.fit_spade(samples, k=5, align="sample", backend="cuda")
+    assert len(cupy.launchers) > 2
+    assert cupy.launchers - cupy.streams <= {threading.current_thread()}
 
 
 @pytest.mark.parametrize("margin", ["score * score * 1.000001f", "* stretches[query]"])

@@ -10,14 +10,13 @@ import numpy as np
 from gpucyto.engine.arrays import Array, array_module, slices, to_host
 from gpucyto.engine.backend import Backend, Metric, sum_limit
 from gpucyto.engine.cuda.byte_filter import ByteFilter
-from gpucyto.engine.cuda.launch import NO_KEY, Kernels, compiled
+from gpucyto.engine.cuda.launch import INDEX_BITS, LAUNCH_WORK, NO_KEY, Kernels, compiled
+from gpucyto.engine.cuda.many_nearest import HAND_DOWN_WORK, ROOM, SHORT_LIST, nearest_keys
 from gpucyto.engine.cuda.source import Tile
 from gpucyto.options import BackendName
 
 CHUNK_VALUES = 1 << 26  # 4-byte values in any one device array; also keeps indices within a key's 32 bits
 SMALLEST_CHUNK = 1 << 10
-LAUNCH_WORK = 1 << 38  # marker differences: under a second on a small GPU, so that no display's watchdog ends it
-HAND_DOWN_WORK = 500  # times k squared: about what keeping a sorted list of the k nearest adds for a query
 
 
 def _within_memory[Method: Callable[..., Any]](method: Method) -> Method:
@@ -80,9 +79,10 @@ class CudaBackend(Backend):
         def keys(rows: slice, columns: slice, queries: Array, refs: Array) -> Array:
             if byte_filter:
                 return byte_filter.nearest_keys(kernels, self.kernels("Bytes"), queries, refs)[:, None]
-            return kernels.nearest_keys(queries, refs, min(k, len(refs)))
+            return nearest_keys(kernels, queries, refs, min(k, len(refs)))
 
-        return self._smallest(queries, refs, k, byte_filter.capacity if byte_filter else 2 * k, keys)
+        keys_per_query = k if k <= SHORT_LIST else ROOM * k
+        return self._smallest(queries, refs, k, byte_filter.capacity if byte_filter else 2 * keys_per_query, keys)
 
     @_within_memory
     def ward_partners(self, centroids: Array, sizes: Array, asking: Array) -> tuple[Array, Array]:
@@ -121,7 +121,7 @@ class CudaBackend(Backend):
         markers = queries.shape[1]
         for columns in slices(len(refs), self.chunk_values // markers):
             some_refs = self.xp.asarray(refs[columns])
-            work_per_query = some_refs.size + HAND_DOWN_WORK * (k - 1) ** 2
+            work_per_query = some_refs.size + HAND_DOWN_WORK * (min(k, SHORT_LIST) - 1) ** 2
             most_rows = min(self.chunk_values // max(markers, values_per_query), LAUNCH_WORK // work_per_query)
             for rows in slices(len(queries), most_rows):
                 yield rows, columns, self.xp.asarray(queries[rows]), some_refs
@@ -134,7 +134,7 @@ class CudaBackend(Backend):
         indices, scores = (xp.zeros((len(queries), k), np.int64), xp.full((len(queries), k), 2**32 - 1, np.uint32))
         for rows, columns, some_queries, some_refs in self._chunks(queries, refs, values_per_query, k):
             keys = _beside(scores, keys_of(rows, columns, some_queries, some_refs))
-            found = (keys & np.uint64(2**32 - 1)).astype(np.int64) + columns.start
+            found = (keys & INDEX_BITS).astype(np.int64) + columns.start
             bits = (keys >> np.uint64(32)).astype(np.uint32)
             if len(some_refs) < len(refs):
                 found = xp.concatenate([indices[rows], found], axis=1)

@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpucyto.engine.arrays import Array
-from gpucyto.engine.cuda.launch import Kernels
-
-INDEX_BITS = np.uint64(2**32 - 1)
+from gpucyto.engine.cuda.launch import INDEX_BITS, Kernels
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ from gpucyto.engine.cuda.binaries import binary_of
 from gpucyto.engine.cuda.source import Parameter, Tile, kernel_source, signatures
 
 NO_KEY = np.uint64(2**64 - 1)
+INDEX_BITS = np.uint64(2**32 - 1)  # of a key
+LAUNCH_WORK = 1 << 38  # marker differences: under a second on a small GPU, so that no display's watchdog ends it
 BLOCKS_PER_MULTIPROCESSOR = 16  # enough that the last wave of blocks is a small share of the launch
 
 

@@ -100,7 +100,7 @@ def _estimated(
     def estimate(fetch: Callable[[], Array]) -> Curves:
         return estimate_curves(fetch(), scale, engine, are_alike=_are_alike(plan)).of_markers(order.argsort())
 
-    return dict(zip(cells, thread_map(estimate, list(cells.values())), strict=True))
+    return dict(zip(cells, thread_map(estimate, list(cells.values()), engine.thread_starter()), strict=True))
 
 
 def _with_curves(batch: Batch, plan: Plan, curves: Mapping[str, Curves]) -> Batch:

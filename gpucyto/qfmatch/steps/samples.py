@@ -64,9 +64,10 @@ def rank_markers(a: Array, b: Array, names: Sequence[str], engine: Backend) -> p
         known = [each[np.isfinite(each).all(axis=1)] for each in (first[:, columns], second[:, columns])]
         return distance_between(known[0], known[1], RANKING_BINS, None, engine) if all(map(len, known)) else np.nan
 
-    singles = thread_map(distance, [[at] for at in range(len(names))])
+    singles = thread_map(distance, [[at] for at in range(len(names))], engine.thread_starter())
     pairs = list(combinations(np.argsort(np.negative(singles), kind="stable")[:PAIRED_MARKERS], 2))
     rows = [(name, "", score) for name, score in zip(names, singles, strict=True)]
-    rows += [(names[x], names[y], score) for (x, y), score in zip(pairs, thread_map(distance, pairs), strict=True)]
+    of_pairs = thread_map(distance, pairs, engine.thread_starter())
+    rows += [(names[x], names[y], score) for (x, y), score in zip(pairs, of_pairs, strict=True)]
     table = pd.DataFrame(rows, columns=["first", "second", "distance"])
     return table.dropna().sort_values("distance", ascending=False, kind="stable", ignore_index=True)
