@@ -34,7 +34,7 @@ FUNCTIONS = {  # name: (set-up, call)
     "the logicle transform": ("raw = events(0)", "apply_transforms(raw, [Transform('logicle', 262144)] * 39)"),
     "logicle, in float64": ("raw = events(0)", "gc.logicle(raw, t=262144, w=0.5, m=4.5, a=0)"),
     "compensation, 39 x 39": (
-        f"{NODES}; matrix = Compensation('', tuple(range(1, 40)), np.ones((39, 39), 'f4'))",
+        f"{NODES}; dyes = tuple(range(1, 40)); matrix = Compensation('', dyes, np.ones((39, 39), 'f4'), dyes)",
         "matrix.apply(raw)",
     ),
     "pairwise_distances to 200": ("a = events(0)", "gc.pairwise_distances(a, a[:200])"),

@@ -18,7 +18,7 @@ from gpucyto.engine.arrays import Array, Rows, distinct_rows, lowest
 from gpucyto.engine.backend import Backend
 from gpucyto.populations.partitions import Pooled
 from gpucyto.spade.steps.density import Density, local_density, target_density
-from gpucyto.spade.steps.random import draw, generator_for
+from gpucyto.spade.steps.random import draw_in_order, generator_for
 from gpucyto.spade.steps.settings import Settings
 
 CELLS_PER_NODE = 5  # a share of a tiny batch is raised to give the pool this many
@@ -149,7 +149,7 @@ def _wanted_cells(events: int, settings: Settings, batch_events: int) -> float:
 def _candidates(points: Rows, wanted: float, rng: np.random.Generator) -> Array:
     """The cells whose density is counted."""
     count = max(math.ceil(MOST_ENRICHMENT * wanted), FEWEST_CANDIDATES)
-    return points[draw(rng, len(points), count)] if count < len(points) else points[:]
+    return points[draw_in_order(rng, len(points), count)] if count < len(points) else points[:]
 
 
 def _outliers(density: Density, percentile: float | None) -> Array:

@@ -16,3 +16,9 @@ def generator_for(points: Rows, seed: int) -> np.random.Generator:
 def draw(rng: np.random.Generator, population: int, count: int) -> Array:
     """Up to `count` different indices, in random order."""
     return lowest(rng.random(population), count)
+
+
+def draw_in_order(rng: np.random.Generator, population: int, count: int) -> Array:
+    """One random index from each of `count` runs of about equal length. The time does not grow with the population."""
+    borders = np.arange(count + 1) * population // count
+    return borders[:-1] + (rng.random(count) * np.diff(borders)).astype(np.int64)
