@@ -1,6 +1,5 @@
 """The functions of `engine/host.py`, compiled and threaded."""
 
-from itertools import pairwise
 
 import numpy as np
 
@@ -26,6 +25,7 @@ from gpucyto.engine.cpu.tree import moments_for, widest_marker
 from gpucyto.engine.host import portable_arcsinh
 from gpucyto.engine.threads import thread_count, thread_map
 
+ROWS_FOR_A_THREAD = 1 << 16  # fewer are not worth handing over
 _portable_arcsinh = inline(portable_arcsinh(simd))
 
 __all__ = ["add_moves", "arcsinh", "group_sums", "halve_bins", "middle_values", "moment_sums", "take_columns"]
@@ -128,8 +128,8 @@ def halve_bins(points: Array, order: Array, starts: Array, stops: Array) -> tupl
         scratch = keys, spare_for(longest), np.empty(longest, np.int64), moments_for(points)
         _halve(points, order, starts[runs], stops[runs], *scratch, markers[runs], cuts[runs], sizes[runs])
 
-    borders = np.unique(np.linspace(0, len(starts), 2 * thread_count() + 1).astype(int))
-    thread_map(halve, [slice(*pair) for pair in pairwise(borders)])
+    tasks = min(2 * thread_count(), 1 + len(points) // ROWS_FOR_A_THREAD)
+    thread_map(halve, slices(len(starts), -(-len(starts) // tasks)))
     return markers, cuts, sizes
 
 
