@@ -1,6 +1,7 @@
 """The Numba backend: prepares the blocks and shares the queries among threads."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
@@ -56,7 +57,7 @@ class NumbaBackend(Backend):
 
     def kneighbors(self, queries: Array, refs: Array, k: int, metric: Metric) -> tuple[Array, Array]:
         if k == 1 and metric == Metric.EUCLIDEAN and len(refs) <= FEW_REFS:
-            return _nearest_of_few(queries, Centers.of(refs))
+            return _nearest_of_few(queries, _prepared(refs.tobytes(), refs.shape[1]))
         return _smallest(queries, _tree(queries, refs, metric), k, metric, lambda rows: NO_SIZES)
 
     def ward_partners(self, centroids: Array, sizes: Array, asking: Array) -> tuple[Array, Array]:
@@ -132,6 +133,12 @@ def _smallest(
 
     _for_nearby_queries(search, queries, tree, MOST_KEYS // k)
     return indices, scores
+
+
+@lru_cache(maxsize=1)
+def _prepared(centers: bytes, markers: int) -> Centers:
+    """A sample is labelled in many runs of rows, all against the same centres."""
+    return Centers.of(np.frombuffer(centers, np.float32).reshape(-1, markers))
 
 
 def _nearest_of_few(queries: Array, centers: Centers) -> tuple[Array, Array]:
