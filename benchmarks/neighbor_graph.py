@@ -23,7 +23,7 @@ def neighbors(events, transformer):
 
 sc.settings.n_jobs = -1
 for transformer in (None, gc.NeighborsTransformer()):  # both compile
-    neighbors(gc.datasets.simulate_events(10_000, MARKERS)[0], transformer)
+    neighbors(gc.datasets.simulate_events(100_000, MARKERS)[0], transformer)
 print("| Cells | gpucyto | scanpy's default | Ratio | True neighbours that the default finds |\n|--:|--:|--:|--:|--:|")
 for size in map(int, sys.argv[1:] or (100_000, 1_000_000)):
     events = gc.datasets.simulate_events(size, MARKERS, seed=17)[0]
