@@ -1,6 +1,5 @@
 """The functions of `engine/host.py`, compiled and threaded."""
 
-
 import numpy as np
 
 from gpucyto.engine.arrays import Array, slices
