@@ -110,7 +110,7 @@ def draw_distributions(axes: Any, table: pd.DataFrame, markers: Sequence[str], f
     colors = dict(zip(named, map(tuple, category_colors(len(named))), strict=True))
     percents = [int(column[1:]) for column in table.columns[2:]]
     by_marker = table.groupby("marker")
-    for place, (ax, marker) in enumerate(zip(np.ravel(axes), markers, strict=False)):
+    for ax, marker in zip(np.ravel(axes), markers, strict=False):
         own = by_marker.get_group(marker)
         values = own.iloc[:, 2:].to_numpy()
         curves = np.stack([values, np.broadcast_to(percents, values.shape)], axis=2)
@@ -121,9 +121,10 @@ def draw_distributions(axes: Any, table: pd.DataFrame, markers: Sequence[str], f
         ax.add_collection(LineCollection([*others, *curves[is_named]], colors=inks, linewidths=0.9))
         ax.autoscale_view()
         ax.set_title(text(marker), fontsize=9, y=1)
-        ax.set(ylim=(0, 100), yticks=[0, 100] if place % np.atleast_2d(axes).shape[1] == 0 else [])
+        ax.set(ylim=(0, 100), yticks=[0, 100])
         ax.xaxis.set_major_locator(MaxNLocator(3))
-        ax.tick_params(labelsize=7)
+        place = ax.get_subplotspec()
+        ax.tick_params(labelsize=7, labelleft=place is None or place.is_first_col())
     for ax in np.ravel(axes)[len(markers) :]:
         ax.set_axis_off()
     figure = np.ravel(axes)[0].figure
