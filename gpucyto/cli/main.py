@@ -78,7 +78,6 @@ def _show_warning(message: Warning | str, *origin: Any) -> None:
 
 
 def main() -> None:
-    garbage.set_threshold(100_000)  # imports and figures make many objects, and little garbage
     atexit.register(garbage.freeze)  # spares half a second of collecting, just before the system frees everything
     warnings.showwarning = _show_warning  # type: ignore[assignment]
     warnings.simplefilter("always", GpucytoWarning)

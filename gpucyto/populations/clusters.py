@@ -33,7 +33,7 @@ def weighted_means(values: Array, clusters: Array, weights: Array) -> Array:
 
 def cross_table(rows: Array, columns: Array, shape: tuple[int, int], weights: Array | None = None) -> Array:
     """How many items, or how much weight, each pair of a row label and a column label has."""
-    pairs = np.multiply(rows, shape[1], dtype=np.int64) + columns
+    pairs = rows.astype(np.int64) * shape[1] + columns
     return np.bincount(pairs.ravel(), weights, shape[0] * shape[1]).reshape(shape)
 
 

@@ -12,7 +12,7 @@ from itertools import combinations
 
 import numpy as np
 
-from gpucyto.engine.arrays import Array, slices
+from gpucyto.engine.arrays import Array, distinct_rows, slices
 from gpucyto.engine.backend import Backend
 from gpucyto.engine.threads import thread_map
 from gpucyto.populations.clusters import cross_table, jaccard, nearest_center, renumber
@@ -41,7 +41,7 @@ def find_consensus(graph: CellGraph, pooled: Pooled, rng: np.random.Generator, e
     groupings = np.array(thread_map(grouping, chances, engine.thread_starter()))
 
     # Cells that are together in every grouping vote as one bloc, whose size is the number of them that are linked.
-    bloc_of_cell = _blocs(groupings)
+    bloc_of_cell = distinct_rows(groupings.T)[1]
     of_blocs = np.empty((REPEATS, bloc_of_cell.max() + 1), groupings.dtype)
     of_blocs[:, bloc_of_cell] = groupings
     sizes = np.bincount(bloc_of_cell[graph.linked], minlength=of_blocs.shape[1]).astype(np.float64)
@@ -49,16 +49,6 @@ def find_consensus(graph: CellGraph, pooled: Pooled, rng: np.random.Generator, e
     for _ in range(VOTES):
         populations = _vote(of_blocs, populations, sizes)
     return Consensus(populations[bloc_of_cell], groupings)
-
-
-def _blocs(groupings: Array) -> Array:
-    """Each cell's groups are the digits of one number, which is made small again before it can overflow."""
-    blocs = np.zeros(groupings.shape[1], np.int64)
-    for groups in groupings:
-        if blocs.max() >= 1 << 47:
-            blocs = np.unique(blocs, return_inverse=True)[1]
-        blocs = blocs * (int(groups.max()) + 1) + groups
-    return np.unique(blocs, return_inverse=True)[1]
 
 
 def _grouping(graph: CellGraph, centers: Array, engine: Backend) -> Array:

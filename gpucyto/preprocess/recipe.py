@@ -76,8 +76,7 @@ class Values:
 
     def transformed(self, markers: Sequence[str], rows: slice | Array = slice(None)) -> Array:
         """Any markers on the recipe's scale, in the kept events or some of them. They need not be finite."""
-        rows = rows if self.kept is None else self._kept_rows[rows]
-        events = self.linear[rows] if isinstance(rows, slice) else self.linear.take(rows, axis=0)
+        events = self.linear[rows if self.kept is None else self._kept_rows[rows]]
         events = some_columns(events, [self.sample.columns[marker] for marker in markers])
         return apply_transforms(np.ascontiguousarray(events), [self.transforms[marker] for marker in markers])
 

@@ -76,8 +76,8 @@ def _label(linear: Array, sample: Values, nodes: NodeFinder | Array, groups: Arr
     moments = xp.zeros((2, groups.shape[1], len(columns)))
     far_events = xp.zeros((), np.int64)
     for some in slices(len(runs), RUNS_TOGETHER):
-        found = thread_map(label_run, runs[some], engine.thread_starter()) if xp is np else map(label_run, runs[some])
-        for sums, far in found:
+        done = thread_map(label_run, runs[some], engine.thread_starter()) if xp is np else map(label_run, runs[some])
+        for sums, far in done:
             moments = moments + sums
             far_events = far_events + far
 

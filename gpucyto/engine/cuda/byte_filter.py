@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpucyto.engine.arrays import Array
-from gpucyto.engine.cuda.launch import INDEX_BITS, Kernels
+from gpucyto.engine.cuda.launch import Kernels
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,7 @@ class ByteFilter:
         margin = 1 + (markers + 8) * 2.0**-23  # for the rounding of the contract's sum, and of the bound itself
         slacks = ((query_errors + ref_errors.max() + 0.01) * margin).astype(np.float32)
 
-        stride = 1 << self.stages
-        least = exact.nearest_keys(queries, refs[::stride], 1).reshape(-1)
-        least += (least & INDEX_BITS) * np.uint64(stride - 1)
+        least = exact.nearest_keys_in_sample(queries, refs, 1, 1 << self.stages).reshape(-1)
         laid_out, slots = coarse.queries(query_words), xp.empty((len(queries), self.capacity), np.int32)
         lost = xp.zeros(len(queries), bool)
         for first in (1 << stage for stage in reversed(range(self.stages)) if 1 << stage < len(refs)):

@@ -35,7 +35,10 @@ def open_device() -> CudaBackend:
 
 
 def _compile_side_by_side(backend: CudaBackend) -> None:
-    """NVRTC takes seconds for each module that it has not yet compiled on this machine, and uses one core."""
+    """NVRTC takes seconds for each module that it has not yet compiled on this machine, and uses one core.
+
+    Not `thread_map`: its threads may be waiting for the lock under which a backend is loaded.
+    """
     with ThreadPoolExecutor(thread_count(), initializer=backend.thread_starter()) as pool:
         list(pool.map(backend.kernels, (*WORDS, "Sample")))
 

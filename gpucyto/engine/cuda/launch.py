@@ -46,6 +46,11 @@ class Kernels:
             self.reduce("k_nearest", self.queries(queries), self.refs(refs), k, least)
         return least
 
+    def nearest_keys_in_sample(self, queries: Array, refs: Array, k: int, stride: int) -> Array:
+        """The same among every `stride`-th reference, with their indices among all."""
+        keys = self.nearest_keys(queries, refs[::stride], k)
+        return keys + (keys & INDEX_BITS) * np.uint64(stride - 1)
+
     def reduce(self, kernel: str, queries: Columns, refs: Columns, *arguments: Any) -> None:
         """Launch a kernel of the tiled loop. With few queries, the references are split across blocks too."""
         query_tiles, ref_tiles = (queries.words.shape[1] // self.tile.queries, refs.words.shape[1] // self.tile.refs)

@@ -8,7 +8,7 @@ list after all.
 import numpy as np
 
 from gpucyto.engine.arrays import Array, slices
-from gpucyto.engine.cuda.launch import INDEX_BITS, LAUNCH_WORK, NO_KEY, Kernels
+from gpucyto.engine.cuda.launch import LAUNCH_WORK, NO_KEY, Kernels
 
 SHORT_LIST = 32  # which leaves the number within a bound uncertain by a fifth
 ROOM = 4  # times k, for the keys within a query's bound
@@ -23,9 +23,8 @@ def nearest_keys(kernels: Kernels, queries: Array, refs: Array, k: int) -> Array
     capacity = min(ROOM * k, len(refs))
     bounds = xp.full(len(queries), NO_KEY, np.uint64)
     if capacity < len(refs):
-        stride = 2 * k // SHORT_LIST
-        in_sample = kernels.nearest_keys(queries, refs[::stride], SHORT_LIST)[:, -1]
-        bounds = in_sample + (in_sample & INDEX_BITS) * np.uint64(stride - 1)
+        in_sample = kernels.nearest_keys_in_sample(queries, refs, SHORT_LIST, stride=2 * k // SHORT_LIST)
+        bounds = xp.ascontiguousarray(in_sample[:, -1])
 
     counts = xp.zeros(len(queries), np.int32)
     found = xp.full((len(queries), capacity), NO_KEY, np.uint64)

@@ -21,15 +21,13 @@ CAP_REFS = 4000
 REFERENCE_CELLS = 10_000  # that every cell is counted against; more did not improve the clusters
 FEWEST_REFERENCES = 2500  # a typical cell then has over a hundred in its radius: enough for the most enrichment
 COUNTED_PAIRS = 2_000_000_000  # in a whole batch, as far as those two allow
-SCREEN_SHARE = 0.1  # of the references. It takes the least time in all.
+SCREEN_SHARE = 0.1  # of the references
 SCREENED_BELOW = 0.05  # the share of cells to keep; above it, too few are ruled out to repay the screen
 TYPICAL_CELLS = 1000  # whose counts are always finished, for the diagnostics
 
 
 class Density(NamedTuple):
-    local: (
-        Array  # cells of the whole file within `radius`, the cell itself included; rough for a cell that is ruled out
-    )
+    local: Array  # cells of the file within `radius`, the cell itself included; rough for one that is ruled out
     chances: Array
     typical: Array  # the densities of all cells, or of some random ones
     radius: float
@@ -96,7 +94,7 @@ def _screen(
     """Rough densities from a few of the references, and whether each cell may still be kept.
 
     One is added to each rough count, which makes 1 / density right on average, and else too low. So the target that
-    they give errs on the high side, and rules out no cell that the finished counts would keep.
+    they give errs on the high side. A cell is ruled out only if even its least possible density is too high for it.
     """
     few = references[: int(SCREEN_SHARE * len(references))]
     found = engine.count_within(points, points[few], radius, Metric.MANHATTAN)
